@@ -1,0 +1,5 @@
+"""Workload tables and gaze lag profiles from recordings of surgeons at work."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,5 @@
+"""Instruments in the laparoscopic video, and the targets predicted from it."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,29 @@
+"""The `intraop` command."""
+
+import os
+import sys
+
+import typer
+
+from intraop.cli.console import err
+from intraop.datamodel.errors import InputError
+
+app = typer.Typer(
+    help="Workload tables and gaze lag profiles from recordings of surgeons at work.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def main() -> None:
+    os.environ.setdefault("MNE_LOGGING_LEVEL", "ERROR")
+    try:
+        app()
+    except InputError as error:
+        err.print(f"Error: {error}")
+        sys.exit(1)
+    except OSError as error:
+        err.print(f"Error: {error}. Check the path, its permissions and the free disk space.")
+        sys.exit(1)

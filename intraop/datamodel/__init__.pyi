@@ -1,0 +1,14 @@
+from .clocks import Clock as Clock
+from .clocks import ClockSegment as ClockSegment
+from .eeg import Eeg as Eeg
+from .eeg import SampleRun as SampleRun
+from .errors import InputError as InputError
+from .errors import NoMatchError as NoMatchError
+from .gaze import Camera as Camera
+from .gaze import Gaze as Gaze
+from .gaze import GazeSegment as GazeSegment
+from .intervals import Intervals as Intervals
+from .measure import Measure as Measure
+from .video import Frame as Frame
+from .video import FrameSource as FrameSource
+from .video import Predictor as Predictor

@@ -1,0 +1,232 @@
+"""Tables as people type and save them: CSV with any separator, TSV or xlsx."""
+
+import csv
+import io
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import charset_normalizer
+import numpy as np
+import pandas as pd
+
+from intraop.datamodel.errors import InputError
+from intraop.datamodel.names import name_key
+from intraop.io.atomic import replacing
+
+MAX_TABLE_BYTES = 1_000_000_000
+_HEADER_SEARCH_ROWS = 50
+_MISSING = ["", "na", "n/a", "nan", "null", "none", "-", "–", "—", "#n/a", "."]
+# A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
+_FORMULA_START = r"[=+\-@\t\r]"
+
+Aliases = Mapping[str, Sequence[str]]
+
+
+def column_key(header: object) -> str:
+    """`Start (s)`, `start s` and `START_S` are all `start_s`."""
+    return re.sub(r"[\W_]+", "_", name_key(header)).strip("_")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells as trimmed text, indexed by their row number in the file."""
+
+    cells: pd.DataFrame
+    path: Path
+    separator: str = ""
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.cells
+
+    def error(self, row: int, reason: str) -> InputError:
+        return InputError(f"row {row}: {reason}", self.path)
+
+    def text(self, column: str, *, required: bool = False) -> pd.Series:
+        """A column, all empty if the file lacks it."""
+        cells = self.cells[column] if column in self else pd.Series("", self.cells.index)
+        if required and (cells == "").any():
+            raise self.error((cells == "").idxmax(), f"'{column}' is empty. Fill it in.")
+        return cells
+
+    def labels(self, column: str, *, required: bool = False) -> pd.Series:
+        """Text in which `Control` and `control` have both become the first spelling met."""
+        cells = self.text(column, required=required)
+        first: dict[str, str] = {}
+        return cells.map({cell: first.setdefault(name_key(cell), cell) for cell in cells.unique()})
+
+    def numbers(self, column: str, *, required: bool = False) -> pd.Series:
+        """Floats, with a decimal point or comma. Empty cells, `NA` and the like are NaN."""
+        typed = self.text(column, required=required)
+        plain = typed.str.replace("−", "-")
+        if plain.str.contains("[, \u00a0\u202f'’]").any():
+            plain = self._without_grouping(column, plain)
+        values = pd.to_numeric(plain, errors="coerce").astype(float)
+        unread = typed[~np.isfinite(values)]
+        if not required:
+            unread = unread[~unread.str.lower().isin(_MISSING)]
+        if len(unread):
+            raise self.error(
+                unread.index[0], f"'{column}' is '{unread.iloc[0]}'. Give a plain number."
+            )
+        # astype rounds correctly, where to_numeric can be off in the last digit.
+        return plain.where(values.notna(), "nan").astype(float)
+
+    def _without_grouping(self, column: str, typed: pd.Series) -> pd.Series:
+        typed = typed.str.replace(r"(?<=\d)[ \u00a0\u202f'’](?=\d{3}(?!\d))", "", regex=True)
+        with_comma = typed[typed.str.contains(",")]
+        if with_comma.empty:
+            return typed
+        by_commas = with_comma.str.fullmatch(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+        if not by_commas.all():
+            by_points = typed.str.fullmatch(r"[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?")
+            if by_points[with_comma.index].any():
+                return typed.mask(by_points, typed.str.replace(".", "")).str.replace(",", ".")
+            doubtful = typed[by_points]
+        elif typed.str.contains(r"\.|,.*,").any():
+            return typed.str.replace(",", "")
+        else:
+            doubtful = with_comma[:0] if self.separator == ";" else with_comma
+        if len(doubtful):
+            raise self.error(
+                doubtful.index[0],
+                f"'{column}' is '{doubtful.iloc[0]}', which may hold decimals or thousands. "
+                "Write numbers with a decimal point and no thousands separator.",
+            )
+        return typed.str.replace(",", ".")
+
+
+def read_text(path: Path | str) -> str:
+    """A text file in any of the encodings that editors and spreadsheets save."""
+    path = Path(path)
+    _check_file(path)
+    text = charset_normalizer.from_path(
+        path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100, enable_fallback=False
+    ).best()
+    if text is None:
+        raise InputError("this is not a text file. Save it as UTF-8 text.", path)
+    return str(text).removeprefix("\ufeff")
+
+
+def read_table(path: Path | str, required: Sequence[str], aliases: Aliases | None = None) -> Table:
+    """Read the table whose header holds the `required` columns, wherever in the file it starts.
+
+    Headers are matched through `column_key` and renamed through `aliases` (name: other names).
+    """
+    path = Path(path)
+    names = {
+        column_key(other): name for name, others in (aliases or {}).items() for other in others
+    }
+    nearest: list[str] = []
+    best = (-1, 0)
+    for separator, rows in _readings(path):
+        rows = iter(rows)
+        for number, row in zip(range(1, _HEADER_SEARCH_ROWS + 1), rows, strict=False):
+            keys = [column_key(cell) for cell in row]
+            header = [key if names.get(key, key) in keys else names[key] for key in keys]
+            if set(required) <= set(header):
+                return _table(path, separator, header, rows, number + 1)
+            score = (len(set(required) & set(header)), sum(map(bool, header)))
+            if score > best:
+                best, nearest = score, header
+    missing = ", ".join(f"'{name}'" for name in required if name not in nearest)
+    raise InputError(
+        f"no column {missing} was found. The table needs a header row with: {', '.join(required)}.",
+        path,
+    )
+
+
+def write_csv(table: pd.DataFrame, path: Path | str) -> None:
+    """Write atomically and unrounded, with text that a spreadsheet will not run as a formula."""
+    guarded = table.copy()
+    for column in guarded.select_dtypes(exclude=["number", "bool"]):
+        guarded[column] = guarded[column].astype(object).map(_guarded)
+    with replacing(path) as partial:
+        guarded.to_csv(partial, index=False, lineterminator="\n")
+
+
+def _guarded(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and re.match(_FORMULA_START, cell) else cell
+
+
+def _check_file(path: Path) -> None:
+    if not path.is_file():
+        found = "this is a folder, not a file" if path.is_dir() else "there is no such file"
+        raise InputError(f"{found}. Check the path.", path)
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise InputError("the file is over the limit of 1 GB for a table. Split it.", path)
+
+
+def _readings(path: Path) -> Iterable[tuple[str, Iterable[list[str]]]]:
+    """Each way to read the file as rows: its sheets, or its text under each separator."""
+    _check_file(path)
+    if path.suffix.lower() in {".xlsx", ".xlsm"}:
+        yield from (("", rows) for rows in _sheets(path))
+        return
+    if path.suffix.lower() in {".xls", ".ods", ".numbers"}:
+        raise InputError("this kind of spreadsheet is not read. Save it as .xlsx or .csv.", path)
+    text = read_text(path)
+    opening = re.sub(r'"[^"]*"', "", text[:20_000]).splitlines()[:_HEADER_SEARCH_ROWS]
+    # Commas come last in a tie, since they may be decimal marks.
+    for separator in sorted("\t;|,", key=lambda mark: -sum(mark in line for line in opening)):
+        yield separator, _csv_rows(path, text, separator)
+
+
+def _csv_rows(path: Path, text: str, separator: str) -> Iterable[list[str]]:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    try:
+        yield from reader
+    except csv.Error as error:
+        reason = f"row {reader.line_num} cannot be read ({error}). Look for an unclosed quote."
+        raise InputError(reason, path) from error
+
+
+def _sheets(path: Path) -> list[list[list[str]]]:
+    import openpyxl
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            unpacked_bytes = sum(member.file_size for member in archive.infolist())
+        if unpacked_bytes <= MAX_TABLE_BYTES:
+            with path.open("rb") as file:
+                book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+                for sheet in book:
+                    sheet.reset_dimensions()  # some programs record a size that is too small
+                return [
+                    [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
+                    for sheet in book
+                ]
+    except Exception as error:  # openpyxl lets errors of every type through
+        raise InputError("this is not a readable xlsx file. Save it again.", path) from error
+    raise InputError("the file unpacks to over the limit of 1 GB for a table. Split it.", path)
+
+
+def _table(
+    path: Path, separator: str, header: list[str], rows: Iterable[list[str]], first_row: int
+) -> Table:
+    repeated = [name for name, count in Counter(header).items() if name and count > 1]
+    if repeated:
+        raise InputError(f"two columns are both '{repeated[0]}'. Remove or rename one.", path)
+    cells = pd.DataFrame(list(rows), dtype=str).fillna("")
+    cells.index = pd.RangeIndex(first_row, first_row + len(cells))
+    cells = cells.reindex(columns=range(max(len(header), cells.shape[1])), fill_value="").astype(
+        str
+    )
+    cells = cells.apply(lambda column: column.str.strip())
+    overflow = (cells.iloc[:, len(header) :] != "").any(axis=1)
+    if separator and overflow.any():
+        raise InputError(
+            f"row {overflow.idxmax()} has more cells than the header. "
+            f"Put quotes round a cell that holds '{separator}', or name the extra column.",
+            path,
+        )
+    cells = cells.iloc[:, [place for place, name in enumerate(header) if name]]
+    cells.columns = [name for name in header if name]
+    cells = cells[(cells != "").any(axis=1)]
+    for name in cells:
+        if cells[name].str.startswith("'").any():
+            cells[name] = cells[name].str.replace(f"^'(?={_FORMULA_START})", "", regex=True)
+    return Table(cells, path, separator)

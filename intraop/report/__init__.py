@@ -1,0 +1,1 @@
+"""Figures, tables for publication, the HTML report and the methods text."""
