@@ -1,0 +1,123 @@
+"""sessions.csv: one row per operation."""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import fields
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from intraop.datamodel.errors import InputError, suggestion
+from intraop.datamodel.names import name_key
+from intraop.datamodel.sessions import STREAMS, SessionRow
+from intraop.io.tables import Table, column_key, read_table
+
+MAX_SESSIONS = 10_000
+_COLUMNS = [field.name for field in fields(SessionRow)]
+_LABELS = ["pair", "condition", "surgeon", "assistant"]
+_PATHS = [*STREAMS, "phases", "events", "prediction"]
+_NUMBERS = ["order", "assistive_monitor", "gaze_to_scene_s", "assistant_gaze_to_scene_s"]
+_CLOCKS = ["phases_clock", "events_clock"]
+_ALIASES = {name: [f"{name}_file", f"{name}_path"] for name in _PATHS} | {
+    name: [f"{name}_id"] for name in ("session", "pair", "surgeon", "assistant")
+}
+
+
+def read_sessions(path: Path) -> list[SessionRow]:
+    """The rows, with paths resolved against the file's folder. One error lists every fault."""
+    table = read_table(path, ["session"], _ALIASES)
+    if not 0 < len(table.cells) <= MAX_SESSIONS:
+        found = f"it lists {len(table.cells)} sessions"
+        raise InputError(f"{found}. Give one row per operation, 1 to {MAX_SESSIONS} in all.", path)
+    faults = list(_misspelt_columns(table))
+    rows = {}
+    labels = {name: table.labels(name) for name in _LABELS}
+    for number in table.cells.index:
+        try:
+            one = Table(table.cells.loc[[number]], path, table.separator)
+            rows[number] = _row(one, {name: labels[name][number] for name in _LABELS})
+        except InputError as error:
+            faults.append(error.reason)
+    faults += _repeats(rows)
+    if faults:
+        raise InputError("\n  ".join(faults if len(faults) == 1 else ["", *faults]), path)
+    return list(rows.values())
+
+
+def _row(table: Table, labels: dict[str, str]) -> SessionRow:
+    number = table.cells.index[0]
+    table.text("session", required=True)
+    cells: dict[str, Any] = {name: table.text(name).iloc[0] for name in _COLUMNS} | labels
+    for name in _PATHS:
+        cells[name] = _path(cells[name], table.path.parent)
+    for name in _NUMBERS:
+        value = float(table.numbers(name).iloc[0])
+        cells[name] = None if math.isnan(value) else value
+        if name.endswith("_s") and abs(value) > 1:
+            raise table.error(number, f"'{name}' is {value:g}. Give seconds, such as 0.06.")
+    if (monitor := cells["assistive_monitor"]) is not None:
+        if monitor < 1 or not monitor.is_integer():
+            reason = f"'assistive_monitor' is {monitor:g}. Count monitors from the left: 1, 2, ..."
+            raise table.error(number, reason)
+        cells["assistive_monitor"] = int(monitor)
+    for name in _CLOCKS:
+        cells[name] = column_key(cells[name])
+        if cells[name] and cells[name] not in STREAMS:
+            advice = suggestion(cells[name], STREAMS)
+            raise table.error(number, f"'{name}' is '{cells[name]}'. {advice}")
+    return SessionRow(**cells)
+
+
+def _path(cell: str, folder: Path) -> Path | None:
+    if name_key(cell) in {"", "na", "n/a", "none", "-"}:
+        return None
+    # Windows separates with backslashes, and its "Copy as path" adds quotes.
+    return folder / Path(cell.strip('"').replace("\\", "/")).expanduser()
+
+
+def _misspelt_columns(table: Table) -> Iterator[str]:
+    """Other columns are the user's own notes, unless they look like one of ours."""
+    absent = [name for name in _COLUMNS if name not in table]
+    for name in table.cells:
+        if name not in _COLUMNS and (near := get_close_matches(name, absent, n=1, cutoff=0.8)):
+            yield f"column '{name}' is unknown. Did you mean '{near[0]}'? If not, rename it."
+
+
+def _repeats(rows: dict[int, SessionRow]) -> Iterator[str]:
+    for numbers in _shared((name_key(row.session), n) for n, row in rows.items()):
+        yield f"{_rows(numbers)} are both session '{rows[numbers[0]].session}'. Rename one."
+    paired = {n: row for n, row in rows.items() if row.pair and row.condition}
+    for numbers in _shared(((row.pair, row.condition), n) for n, row in paired.items()):
+        row = rows[numbers[0]]
+        yield (
+            f"{_rows(numbers)} are both '{row.condition}' in pair '{row.pair}'. "
+            "A pair has one session per condition: correct the pair or the condition."
+        )
+    recordings = (
+        ((stream.removeprefix("assistant_"), path.resolve(), name_key(_choice(row, stream))), n)
+        for n, row in rows.items()
+        for stream in STREAMS
+        if (path := getattr(row, stream))
+    )
+    for numbers in _shared(recordings):
+        yield (
+            f"one recording is listed twice, in {_rows(numbers)}. "
+            "Each recording belongs to one session and one wearer: correct the path."
+        )
+
+
+def _choice(row: SessionRow, stream: str) -> str:
+    """Which of a file's several recordings the row picks."""
+    return row.eeg_stream if stream == "eeg" else getattr(row, f"{stream}_recording", "")
+
+
+def _shared(keyed: Iterable[tuple[Hashable, int]]) -> list[list[int]]:
+    groups = defaultdict(list)
+    for key, number in keyed:
+        groups[key].append(number)
+    return [numbers for numbers in groups.values() if len(numbers) > 1]
+
+
+def _rows(numbers: list[int]) -> str:
+    return "rows " + " and ".join(map(str, numbers))
