@@ -39,6 +39,7 @@ class Refusal:
 
     reason: str
     no_match: bool
+    path: Path | str | None
 
 
 class Step(Generic[T]):
@@ -68,7 +69,7 @@ class Step(Generic[T]):
     def value(self) -> T:
         outcome = self._outcome
         if isinstance(outcome, Refusal):
-            raise (NoMatchError if outcome.no_match else InputError)(outcome.reason)
+            raise (NoMatchError if outcome.no_match else InputError)(outcome.reason, outcome.path)
         return outcome
 
     def forget(self) -> None:
@@ -84,9 +85,9 @@ class Step(Generic[T]):
         try:
             outcome = self._function(*map(_argument, self._inputs), **self._unkeyed)
         except InputError as error:
+            outcome = Refusal(error.reason, isinstance(error, NoMatchError), error.path)
             if error.path is not None:  # a file's fault may pass, and is quick to find again
-                raise
-            outcome = Refusal(error.reason, isinstance(error, NoMatchError))
+                return outcome
         if self._stored:
             self._cache.store(self._name, self.key, outcome)
         return outcome

@@ -1,0 +1,37 @@
+"""The report as data: sections of tables and figures."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """A figure yet to be drawn, so that an unchanged one need not be drawn again."""
+
+    name: str
+    caption: str
+    function: Callable[..., Figure | None]
+    arguments: tuple[object, ...]
+
+
+@dataclass(frozen=True)
+class Listing:
+    caption: str
+    table: pd.DataFrame
+    folded: bool = False
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    text: str = ""
+    blocks: list["Drawing | Listing | Section"] = field(default_factory=list)
+    folded: bool = False
+
+    def drawings(self) -> list[Drawing]:
+        own = [block for block in self.blocks if isinstance(block, Drawing)]
+        inner = [block for block in self.blocks if isinstance(block, Section)]
+        return own + [drawing for section in inner for drawing in section.drawings()]
