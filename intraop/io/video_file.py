@@ -19,7 +19,6 @@ MAX_FRAME_PIXELS = 8192 * 4320
 MAX_DURATION_S = 48 * 3600
 # Sums of times are rounded, so a frame this near a requested time counts as at it.
 _SLACK_S = 1e-7
-_BOTTOM_FIELD_FIRST = (3, 5)  # FFmpeg's AV_FIELD_BB and AV_FIELD_BT
 _LUMA_FIRST = frozenset({"yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p", "nv12"})
 _FULL_RANGE = 2  # FFmpeg's AVCOL_RANGE_JPEG
 _UNREADABLE = (
@@ -58,8 +57,8 @@ class VideoFile:
         latest_s = latest_slot = -math.inf
         with _opened(self.path) as (container, stream):
             stream.thread_type = "AUTO"
-            first_row = int(stream.codec_context.field_order in _BOTTOM_FIELD_FIRST)
-            for frame in self._decoded_from(container, stream, start_s):
+            frames = self._decoded_from(container, stream, start_s)
+            for frame in _first_fields(frames, stream) if self.interlaced else frames:
                 time_s = frame.time - self.first_frame_s
                 if time_s >= end_s - _SLACK_S:
                     return
@@ -67,7 +66,7 @@ class VideoFile:
                 if time_s < start_s - _SLACK_S or time_s <= latest_s or slot <= latest_slot:
                     continue
                 latest_s, latest_slot = time_s, slot
-                yield time_s, _image(frame, reformatter, size_px, grey, first_row)
+                yield time_s, _image(frame, reformatter, size_px, grey)
 
     def _decoded_from(self, container: Any, stream: Any, start_s: float) -> Iterator[Any]:
         """Frames from `start_s` or before. In files with no index, a seek can land late."""
@@ -159,6 +158,18 @@ def _decoded(container: Any, stream: Any) -> Iterator[Any]:
                 yield frame
 
 
+def _first_fields(frames: Iterator[Any], stream: Any) -> Iterator[Any]:
+    """Whole frames made from the field that was exposed at each frame's own time."""
+    graph = av.filter.Graph()
+    source = graph.add_buffer(template=stream)
+    graph.link_nodes(source, graph.add("yadif"), graph.add("buffersink")).configure()
+    for frame in chain(frames, [None]):
+        graph.push(frame)
+        with suppress(av.BlockingIOError, av.EOFError):
+            while True:
+                yield graph.vpull()
+
+
 def _end_s(container: Any, stream: Any, first_s: float, promised_s: float, rate_hz: float) -> float:
     """When the last whole frame ends. A damaged tail is cut short or filled with zeros."""
     back_s = 0.5
@@ -178,20 +189,16 @@ def _end_s(container: Any, stream: Any, first_s: float, promised_s: float, rate_
 
 
 def _image(
-    frame: Any, reformatter: VideoReformatter, size_px: tuple[int, int], grey: bool, first_row: int
+    frame: Any, reformatter: VideoReformatter, size_px: tuple[int, int], grey: bool
 ) -> np.ndarray:
     form = "gray" if grey else "rgb24"
     if grey and frame.format.name in _LUMA_FIRST:  # scaled in place, with no conversion or copy
         plane = frame.planes[0]
         luma = np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)
-        luma = luma[: frame.height, : frame.width]
-        luma = _scaled(luma[first_row::2] if frame.interlaced_frame else luma, size_px)
+        luma = _scaled(luma[: frame.height, : frame.width], size_px)
         if frame.color_range == _FULL_RANGE:
             return luma.copy()
         return cv2.addWeighted(luma, 255 / 219, luma, 0, -16 * 255 / 219)
-    if frame.interlaced_frame:  # its two fields were exposed at different times
-        image = reformatter.reformat(frame, format=form).to_ndarray()
-        return _scaled(image[first_row::2], size_px)
     scaled = reformatter.reformat(frame, *size_px, format=form, interpolation="AREA")
     return np.ascontiguousarray(scaled.to_ndarray())
 

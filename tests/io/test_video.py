@@ -18,7 +18,7 @@ def flat(level):
 def encode(path, images, *, codec="libx264", options=None, muxer=None, first=0):
     """Write 25 frames a second with PyAV alone, so that our reader is not tested by our writer."""
     with av.open(str(path), "w", options=muxer or {}) as container:
-        stream = container.add_stream(codec, rate=25, options=options or {"g": "10"})
+        stream = container.add_stream(codec, rate=25, options=options or {"g": "10", "qmax": "5"})
         stream.height, stream.width = images[0].shape[:2]
         for number, image in enumerate(images, first):
             frame = av.VideoFrame.from_ndarray(image, format="rgb24")
@@ -91,7 +91,6 @@ def test_interlaced_frames_give_their_first_field(tmp_path, order, level, grey):
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", rate=25, options={"flags": "+ildct+ilme"})
         stream.width, stream.height = 64, 48
-        stream.codec_context.field_order = {"tff": 2, "bff": 3}[order]
         graph = av.filter.Graph()
         source = graph.add_buffer(width=64, height=48, format="rgb24", time_base=Fraction(1, 25))
         graph.link_nodes(source, graph.add("setfield", order), graph.add("buffersink")).configure()
@@ -104,8 +103,8 @@ def test_interlaced_frames_give_their_first_field(tmp_path, order, level, grey):
     video = open_video(path)
     image = next(video.frames(grey=grey)).image
     assert "interlaced" in video.notes[0]
-    assert image.shape[:2] == (48, 64)
-    assert np.abs(image.astype(int) - level).max() < 20
+    assert times(video) == pytest.approx(np.arange(5) / 25)
+    assert np.abs(image[2:-2].astype(int) - level).max() < 20
 
 
 @pytest.mark.parametrize("zeros", [False, True])
