@@ -1,13 +1,15 @@
 """Tables as people type and save them: CSV with any separator, TSV or xlsx."""
 
 import csv
+import datetime
 import io
 import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import charset_normalizer
 import numpy as np
@@ -26,6 +28,10 @@ _FORMULA_START = r"[=+\-@\t\r]"
 Aliases = Mapping[str, Sequence[str]]
 
 
+class MissingColumnsError(InputError):
+    """No row of the file is a header with the columns asked for."""
+
+
 def column_key(header: object) -> str:
     """`Start (s)`, `start s` and `START_S` are all `start_s`."""
     return re.sub(r"[\W_]+", "_", name_key(header)).strip("_")
@@ -38,6 +44,8 @@ class Table:
     cells: pd.DataFrame
     path: Path
     separator: str = ""
+    headers: Mapping[str, str] = field(default_factory=dict)
+    """For each column, the `column_key` of its header as it was typed."""
 
     def __contains__(self, column: str) -> bool:
         return column in self.cells
@@ -128,12 +136,13 @@ def read_table(path: Path | str, required: Sequence[str], aliases: Aliases | Non
             keys = [column_key(cell) for cell in row]
             header = [key if names.get(key, key) in keys else names[key] for key in keys]
             if set(required) <= set(header):
-                return _table(path, separator, header, rows, number + 1)
+                table = _table(path, separator, header, rows, number + 1)
+                return replace(table, headers=dict(zip(header, keys, strict=True)))
             score = (len(set(required) & set(header)), sum(map(bool, header)))
             if score > best:
                 best, nearest = score, header
     missing = ", ".join(f"'{name}'" for name in required if name not in nearest)
-    raise InputError(
+    raise MissingColumnsError(
         f"no column {missing} was found. The table needs a header row with: {', '.join(required)}.",
         path,
     )
@@ -195,13 +204,21 @@ def _sheets(path: Path) -> list[list[list[str]]]:
                 book = openpyxl.load_workbook(file, read_only=True, data_only=True)
                 for sheet in book:
                     sheet.reset_dimensions()  # some programs record a size that is too small
-                return [
-                    [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
-                    for sheet in book
-                ]
+                return [[[_shown(cell) for cell in row] for row in sheet.rows] for sheet in book]
     except Exception as error:  # openpyxl lets errors of every type through
         raise InputError("this is not a readable xlsx file. Save it again.", path) from error
     raise InputError("the file unpacks to over the limit of 1 GB for a table. Split it.", path)
+
+
+def _shown(cell: Any) -> str:
+    if isinstance(cell.value, datetime.time | datetime.timedelta):
+        clock = pd.Timedelta(str(cell.value).replace(",", "")).round("ms").total_seconds()
+        hours, minutes, rest = int(clock // 3600), int(clock % 3600 // 60), clock % 60
+        # A spreadsheet stores a typed 12:30 as hours, whatever was meant: keep it as typed.
+        if not rest and "s" not in cell.number_format.lower():
+            return f"{hours}:{minutes:02}"
+        return f"{hours:02}:{minutes:02}:{rest:06.3f}".removesuffix(".000")
+    return "" if cell.value is None else str(cell.value)
 
 
 def _table(

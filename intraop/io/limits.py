@@ -1,0 +1,35 @@
+"""The largest recordings that are read. Each limit is far above real use."""
+
+from pathlib import Path
+
+from intraop.datamodel.errors import InputError
+
+MAX_HOURS = 48
+MAX_CHANNELS = 1024
+MAX_EEG_RATE_HZ = 100_000
+MAX_GAZE_SAMPLES = 40_000_000
+MAX_UNPACKED_BYTES = 16_000_000_000
+MAX_PACKING_RATIO = 200
+MAX_LINE_BYTES = 1_000_000
+MAX_HEADER_BYTES = 50_000_000
+MAX_XDF_BYTES = 16_000_000_000
+
+
+def check_duration(duration_s: float, path: Path) -> None:
+    if not duration_s <= MAX_HOURS * 3600:
+        raise InputError(
+            f"the recording spans {duration_s / 3600:.4g} hours, and the limit is {MAX_HOURS}. "
+            "Check its times and their unit, or split it.",
+            path,
+        )
+
+
+def check_size(path: Path, limit_bytes: int = MAX_HEADER_BYTES) -> None:
+    if not path.is_file():
+        raise InputError("there is no such file. Check the path.", path)
+    if path.stat().st_size > limit_bytes:
+        raise InputError(
+            f"the file is over the limit of {limit_bytes // 10**6} MB for its kind. "
+            "Check that it is the right file.",
+            path,
+        )
