@@ -1,0 +1,9 @@
+from .comparison import Comparison as Comparison
+from .comparison import compare as compare
+from .multiplicity import benjamini_hochberg as benjamini_hochberg
+from .multiplicity import holm as holm
+from .permutation import PermutationTest as PermutationTest
+from .permutation import sign_flip as sign_flip
+from .permutation import two_sample_permutation as two_sample_permutation
+from .ranks import WilcoxonTest as WilcoxonTest
+from .ranks import wilcoxon as wilcoxon
