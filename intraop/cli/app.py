@@ -6,6 +6,7 @@ import sys
 import typer
 
 from intraop.cli.console import err
+from intraop.cli.frame import frame
 from intraop.datamodel.errors import InputError
 
 app = typer.Typer(
@@ -15,6 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(frame)
 
 
 def main() -> None:
