@@ -1,0 +1,43 @@
+"""The sentences that a paper's methods need, from the settings that ran."""
+
+from intraop.datamodel.settings.base import Protocol
+from intraop.datamodel.settings.gaze import GazeSettings
+from intraop.gaze.fixations import SMOOTH_WINDOW_S, VELOCITY_WINDOW_S
+from intraop.gaze.pupil import GAP_MARGIN_S, IPA_RATE_HZ
+from intraop.gaze.tracking import MIN_GAP_S
+
+
+def gaze_methods(settings: GazeSettings, protocol: Protocol = "default") -> str:
+    """One Markdown paragraph on blinks, fixations, IPA and entropy."""
+    if protocol == "published":
+        ipa = (
+            "It was computed for the left eye (the right, if the left was mostly lost) at the "
+            "recorded rate, with gaps filled linearly and one threshold over the whole phase."
+        )
+        entropy = "as plug-in estimates over each whole phase"
+    else:
+        ipa = (
+            f"It was computed for each eye at {IPA_RATE_HZ} Hz, in windows that each held "
+            f"{settings.ipa_window_s:g} s of signal outside the widened gaps, and averaged over "
+            "windows, the four sample shifts and both eyes."
+        )
+        entropy = (
+            "with the Chao–Shen estimator, averaged over overlapping blocks of "
+            f"{settings.entropy_block} fixations or transitions; a fixation that a blink "
+            "interrupted counted once"
+        )
+    return (
+        f"A loss of both eyes for {1000 * MIN_GAP_S:.0f} to {1000 * settings.max_blink_s:.0f} ms "
+        "was a blink, and a longer one was tracking loss, which was left out. Fixations were "
+        f"found with a velocity threshold (I-VT) of {settings.saccade_deg_s:g}°/s over "
+        f"{1000 * VELOCITY_WINDOW_S:.0f} ms and lasted at least "
+        f"{1000 * settings.min_fixation_s:.0f} ms. Head rotation (from the gyroscope, where "
+        f"recorded) and smooth motion (a running median of velocity over "
+        f"{1000 * SMOOTH_WINDOW_S:.0f} ms) were removed first, so following a moving target "
+        f"counted as fixating it. Gaps in pupil diameter were widened by {1000 * GAP_MARGIN_S:.0f} "
+        "ms. The index of pupillary activity (IPA; Duchowski et al., 2018) is the rate of modulus "
+        f"maxima of the level-2 sym16 wavelet detail that reach SD × √(2 log₂ n). {ipa} "
+        "Stationary (SGE) and transition (GTE) gaze entropy were computed in bits from fixations "
+        f"in {settings.entropy_bins} × {settings.entropy_bins} bins of the scene image, {entropy}. "
+        "No transition crossed tracking loss or joined two segments of a phase."
+    )
