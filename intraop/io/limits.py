@@ -1,5 +1,7 @@
 """The largest recordings that are read. Each limit is far above real use."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from intraop.datamodel.errors import InputError
@@ -33,3 +35,21 @@ def check_size(path: Path, limit_bytes: int = MAX_HEADER_BYTES) -> None:
             "Check that it is the right file.",
             path,
         )
+
+
+@contextmanager
+def damaged(path: Path, kind: str) -> Iterator[None]:
+    """Name `path` in every refusal, and refuse a file whose content makes its parser fail."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(error.reason, error.path or path) from None
+    except PermissionError:
+        raise
+    except Exception as error:  # on damaged files, libraries raise errors of every type
+        # Their messages can quote paths and content, so only the type is passed on.
+        raise InputError(
+            f"this is not a readable {kind}: it is damaged, or of another kind "
+            f"({type(error).__name__}). Copy or export it again.",
+            path,
+        ) from error

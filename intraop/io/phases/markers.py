@@ -28,7 +28,7 @@ def phases_from_markers(
     """Phases in the EEG's own time, from `Eeg.markers`. Rows count the markers.
 
     `names` gives each phase's start and end marker, as `{"calot": ("S 1", "S 2")}`; one marker for
-    both starts and ends it in turn. Without `names`, markers are read as `calot start`, `end calot`.
+    both starts and ends it in turn. Without `names`, markers read `calot start`, `end calot`.
     """
     switches = list(_listed(markers, names) if names else _worded(markers))
     if not switches:
