@@ -7,6 +7,7 @@ import typer
 
 from intraop.cli.console import err
 from intraop.cli.frame import frame
+from intraop.cli.lag import lag
 from intraop.datamodel.errors import InputError
 
 app = typer.Typer(
@@ -17,6 +18,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(frame)
+app.command()(lag)
 
 
 def main() -> None:

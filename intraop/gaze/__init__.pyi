@@ -1,5 +1,13 @@
 from .analysis import GazeAnalysis as GazeAnalysis
 from .analysis import analyse_gaze as analyse_gaze
+from .centre import centre_bias as centre_bias
+from .centre import pooled_centre_bias as pooled_centre_bias
+from .lags import LagResult as LagResult
+from .lags import compare_tracks as compare_tracks
 from .measures import gaze_measures as gaze_measures
 from .methods import gaze_methods as gaze_methods
+from .methods import lag_methods as lag_methods
+from .on_video import mapped_fixations as mapped_fixations
+from .on_video import video_measures as video_measures
 from .pupil import published_ipa as published_ipa
+from .recurrence import recurrence_profile as recurrence_profile

@@ -2,7 +2,10 @@
 
 from intraop.datamodel.settings.base import Protocol
 from intraop.datamodel.settings.gaze import GazeSettings
+from intraop.datamodel.settings.lag import LagSettings
 from intraop.gaze.fixations import SMOOTH_WINDOW_S, VELOCITY_WINDOW_S
+from intraop.gaze.grid import GRID_HZ
+from intraop.gaze.lag_summary import CHANCE_SDS, SHUFFLES
 from intraop.gaze.pupil import GAP_MARGIN_S, IPA_RATE_HZ
 from intraop.gaze.tracking import MIN_GAP_S
 
@@ -40,4 +43,26 @@ def gaze_methods(settings: GazeSettings, protocol: Protocol = "default") -> str:
         "Stationary (SGE) and transition (GTE) gaze entropy were computed in bits from fixations "
         f"in {settings.entropy_bins} × {settings.entropy_bins} bins of the scene image, {entropy}. "
         "No transition crossed tracking loss or joined two segments of a phase."
+    )
+
+
+def lag_methods(settings: LagSettings) -> str:
+    """One Markdown paragraph on cross-recurrence, distances and their tests."""
+    stated = f", or else {settings.px_per_deg:g} px per degree" if settings.px_per_deg else ""
+    return (
+        f"The surgeon's gaze and each candidate track were put on a {GRID_HZ} Hz grid by nearest "
+        "sample, without smoothing. The diagonal cross-recurrence profile gives, for lags of "
+        f"±{settings.max_lag_s:g} s, the share of valid pairs in which gaze at time t and the "
+        f"candidate at t + lag were at most {settings.radius_deg:g}° apart (using each gaze "
+        f"sample's own scale{stated}). A negative lag means that the candidate leads. No pair "
+        "joined two segments of a phase. Each profile was summarised by its peak, its centroid "
+        "(the mean lag weighted by recurrence) and the centroid of the part of its peak above half "
+        f"height over the background. Chance was estimated from {SHUFFLES} rotations of the "
+        "candidate in time, and lags were given only for profiles with a distinct peak over "
+        f"{CHANCE_SDS:g} SD above chance (on the square-root scale) or over halfway from chance "
+        "to 1. Distances from gaze are medians over the samples at which gaze, the candidate and "
+        "the comparator were all valid. Within each condition, profiles were averaged over "
+        "sessions with equal weight (± 1.96 SEM), and centroid lags and distances were compared "
+        "with those of the assistant's gaze, and distances with those of the image centre, by "
+        "exact two-sided Wilcoxon signed-rank tests under one Holm correction."
     )
