@@ -5,6 +5,8 @@ import sys
 
 import typer
 
+from intraop.cli.annotations import annotations
+from intraop.cli.compare import compare
 from intraop.cli.console import err
 from intraop.cli.frame import frame
 from intraop.cli.lag import lag
@@ -19,6 +21,11 @@ app = typer.Typer(
 )
 app.command()(frame)
 app.command()(lag)
+app.command()(compare)
+
+evaluate = typer.Typer(help="Measure a method against annotators or gaze.", no_args_is_help=True)
+app.add_typer(evaluate, name="evaluate")
+evaluate.command()(annotations)
 
 
 def main() -> None:

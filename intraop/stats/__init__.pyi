@@ -2,6 +2,8 @@ from .agreement import Equivalence as Equivalence
 from .agreement import Icc as Icc
 from .agreement import icc as icc
 from .agreement import median_equivalence as median_equivalence
+from .annotations import AnnotationEvaluation as AnnotationEvaluation
+from .annotations import evaluate_annotations as evaluate_annotations
 from .comparison import Comparison as Comparison
 from .comparison import compare as compare
 from .methods import stats_methods as stats_methods

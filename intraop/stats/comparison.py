@@ -111,12 +111,8 @@ class Design:
         """Rows of `EXCLUSION_COLUMNS`."""
         for row in self._unplaced.itertuples():
             reason = f"not compared: it has no {'pair' if row.condition else 'condition'}"
-            yield (
-                row.session,
-                row.pair,
-                *(("", "") if row.session else (row.metric, row.phase)),
-                reason,
-            )
+            metric, phase = ("", "") if row.session else (row.metric, row.phase)
+            yield row.session, row.pair, metric, phase, reason
         for metric, phases in self._phases.items():
             for other in self.others:
                 if lacking := self._lacking(metric, other):

@@ -140,9 +140,9 @@ class MixedModel:
 
     def _hypothesis(self, term: Term) -> np.ndarray:
         coding = self._coding
-        if not self.aliased and coding.terms == [(), term]:
+        if not self.aliased and coding.terms == [(), term] and set(term) <= set(self.levels):
             # The same hypothesis in the basis that lmerTest uses for a lone term; df depend on it.
-            triangle = np.linalg.qr(coding.matrix, mode="r")
+            triangle = linalg.cholesky(coding.matrix.T @ coding.matrix)
             return (triangle / triangle.diagonal()[:, None])[1:]
         rows = coding.type3(term)
         if self.aliased and coding.containing(term) == [term]:
@@ -201,7 +201,7 @@ def _grouping(rows: pd.DataFrame, term: Term) -> np.ndarray:
 
 def _independent_columns(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The columns that earlier ones do not determine, and a basis of the matrix's null space."""
-    triangle = np.linalg.qr(matrix, mode="r")
+    triangle = linalg.qr(matrix, mode="r")[0][: matrix.shape[1]]
     basis, kept = triangle[:, :0], np.zeros(matrix.shape[1], dtype=bool)
     for place, column in enumerate(triangle.T):
         new = column - basis @ (basis.T @ column)
