@@ -9,6 +9,7 @@ from intraop.cli.annotations import annotations
 from intraop.cli.compare import compare
 from intraop.cli.console import err
 from intraop.cli.frame import frame
+from intraop.cli.gaze import gaze
 from intraop.cli.lag import lag
 from intraop.datamodel.errors import InputError
 
@@ -19,6 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(gaze)
 app.command()(frame)
 app.command()(lag)
 app.command()(compare)

@@ -11,19 +11,24 @@ MAX_CHANNELS = 1024
 MAX_EEG_RATE_HZ = 100_000
 MAX_GAZE_SAMPLES = 40_000_000
 MAX_UNPACKED_BYTES = 16_000_000_000
-MAX_PACKING_RATIO = 200
+MAX_PACKING_RATIO = 300
 MAX_LINE_BYTES = 1_000_000
 MAX_HEADER_BYTES = 50_000_000
 MAX_XDF_BYTES = 16_000_000_000
 
 
-def check_duration(duration_s: float, path: Path) -> None:
+def check_duration(duration_s: float, path: Path | None = None) -> None:
     if not duration_s <= MAX_HOURS * 3600:
         raise InputError(
             f"the recording spans {duration_s / 3600:.4g} hours, and the limit is {MAX_HOURS}. "
             "Check its times and their unit, or split it.",
             path,
         )
+
+
+def unpacked_limit(path: Path, limit_bytes: int = MAX_UNPACKED_BYTES) -> int:
+    """How much a compressed file may unpack to. Real recordings pack by a factor of 5 to 30."""
+    return min(limit_bytes, 50_000_000 + MAX_PACKING_RATIO * path.stat().st_size)
 
 
 def check_size(path: Path, limit_bytes: int = MAX_HEADER_BYTES) -> None:

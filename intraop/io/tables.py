@@ -4,9 +4,11 @@ import csv
 import datetime
 import io
 import re
+import warnings
 import zipfile
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -18,9 +20,10 @@ import pandas as pd
 from intraop.datamodel.errors import InputError
 from intraop.datamodel.names import name_key
 from intraop.io.atomic import replacing
+from intraop.io.limits import damaged, unpacked_limit
 
 MAX_TABLE_BYTES = 1_000_000_000
-_HEADER_SEARCH_ROWS = 50
+HEADER_SEARCH_ROWS = 50
 _MISSING = ["", "na", "n/a", "nan", "null", "none", "-", "–", "—", "#n/a", "."]
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
 _FORMULA_START = r"[=+\-@\t\r]"
@@ -111,12 +114,25 @@ def read_text(path: Path | str) -> str:
     """A text file in any of the encodings that editors and spreadsheets save."""
     path = Path(path)
     _check_file(path)
-    text = charset_normalizer.from_path(
-        path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100, enable_fallback=False
+    return str(_decoded(path.read_bytes(), path)).removeprefix("\ufeff")
+
+
+def encoding_of(path: Path) -> str:
+    """The encoding of a text file that is too large to read whole, from its opening."""
+    with path.open("rb") as file:
+        opening = file.read(100_000)
+    if len(opening) == 100_000:  # cut at a line's end, never inside a character
+        opening = opening[: opening.rfind(b"\n") // 2 * 2]
+    return _decoded(opening, path).encoding
+
+
+def _decoded(content: bytes, path: Path) -> charset_normalizer.CharsetMatch:
+    text = charset_normalizer.from_bytes(
+        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100, enable_fallback=False
     ).best()
     if text is None:
         raise InputError("this is not a text file. Save it as UTF-8 text.", path)
-    return str(text).removeprefix("\ufeff")
+    return text
 
 
 def read_table(path: Path | str, required: Sequence[str], aliases: Aliases | None = None) -> Table:
@@ -132,7 +148,7 @@ def read_table(path: Path | str, required: Sequence[str], aliases: Aliases | Non
     best = (-1, 0)
     for separator, rows in _readings(path):
         rows = iter(rows)
-        for number, row in zip(range(1, _HEADER_SEARCH_ROWS + 1), rows, strict=False):
+        for number, row in zip(range(1, HEADER_SEARCH_ROWS + 1), rows, strict=False):
             keys = [column_key(cell) for cell in row]
             header = [key if names.get(key, key) in keys else names[key] for key in keys]
             if set(required) <= set(header):
@@ -178,7 +194,7 @@ def _readings(path: Path) -> Iterable[tuple[str, Iterable[list[str]]]]:
     if path.suffix.lower() in {".xls", ".ods", ".numbers"}:
         raise InputError("this kind of spreadsheet is not read. Save it as .xlsx or .csv.", path)
     text = read_text(path)
-    opening = re.sub(r'"[^"]*"', "", text[:20_000]).splitlines()[:_HEADER_SEARCH_ROWS]
+    opening = re.sub(r'"[^"]*"', "", text[:20_000]).splitlines()[:HEADER_SEARCH_ROWS]
     # Commas come last in a tie, since they may be decimal marks.
     for separator in sorted("\t;|,", key=lambda mark: -sum(mark in line for line in opening)):
         yield separator, _csv_rows(path, text, separator)
@@ -194,20 +210,29 @@ def _csv_rows(path: Path, text: str, separator: str) -> Iterable[list[str]]:
 
 
 def _sheets(path: Path) -> list[list[list[str]]]:
+    with sheet_rows(path, MAX_TABLE_BYTES, values_only=False) as sheets:
+        return [[[_shown(cell) for cell in row] for row in sheet] for sheet in sheets]
+
+
+@contextmanager
+def sheet_rows(
+    path: Path, limit_bytes: int, values_only: bool = True
+) -> Iterator[list[Iterator[tuple]]]:
+    """The rows of each sheet of an xlsx file, read as they are asked for."""
     import openpyxl
 
-    try:
-        with zipfile.ZipFile(path) as archive:
-            unpacked_bytes = sum(member.file_size for member in archive.infolist())
-        if unpacked_bytes <= MAX_TABLE_BYTES:
-            with path.open("rb") as file:
-                book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-                for sheet in book:
-                    sheet.reset_dimensions()  # some programs record a size that is too small
-                return [[[_shown(cell) for cell in row] for row in sheet.rows] for sheet in book]
-    except Exception as error:  # openpyxl lets errors of every type through
-        raise InputError("this is not a readable xlsx file. Save it again.", path) from error
-    raise InputError("the file unpacks to over the limit of 1 GB for a table. Split it.", path)
+    with damaged(path, "xlsx file"), path.open("rb") as file, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about styles and extensions, which are not read
+        unpacked_bytes = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
+        if unpacked_bytes > unpacked_limit(path, limit_bytes):
+            raise InputError(
+                f"the file unpacks to {unpacked_bytes // 10**6} MB, which is over the limit. "
+                "Save it as CSV, or split it."
+            )
+        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+        for sheet in book:
+            sheet.reset_dimensions()  # some programs record a size that is too small
+        yield [sheet.iter_rows(values_only=values_only) for sheet in book]
 
 
 def _shown(cell: Any) -> str:

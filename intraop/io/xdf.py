@@ -29,7 +29,8 @@ class Stream:
     channels: list[dict[str, str]]
     """Each channel's description: `label`, `unit`, `type`, `eye` and so on."""
     reference: str
-    has_samples: bool = False
+    model: str
+    has_samples: bool
 
     @property
     def holds_markers(self) -> bool:
@@ -149,5 +150,6 @@ def _stream(number: int, xml: bytes, has_samples: bool) -> Stream:
         info.findtext("channel_format") == "string",
         described,
         "+".join(references),
+        info.findtext("desc/acquisition/model", ""),
         has_samples,
     )
