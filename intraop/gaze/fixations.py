@@ -11,6 +11,8 @@ from intraop.gaze.tracking import MIN_GAP_S, Sampling
 
 VELOCITY_WINDOW_S = 0.02
 SMOOTH_WINDOW_S = 0.3
+MAX_WOBBLE_S = 0.04
+_SETTLED_SHARE = 0.8
 _MAX_PURSUIT_DEG_S = 60.0
 _MERGE_DEG = 0.5
 _RESUME_DEG = 1.0
@@ -34,7 +36,7 @@ def find_fixations(
     path_deg = _unexplained_path(tracked, azimuth_deg, elevation_deg, gaze.gyroscope)
 
     runs = tracked.runs(_speed_deg_s(tracked, path_deg) < settings.saccade_deg_s)
-    runs = _merged(tracked, runs, path_deg)
+    runs = _settled(tracked, _merged(tracked, runs, path_deg), path_deg, settings.saccade_deg_s)
     bounds_s = tracked.bounds_s(runs)
     long_enough = np.diff(bounds_s)[:, 0] >= settings.min_fixation_s - 1e-6
     runs, bounds_s = runs[long_enough], bounds_s[long_enough]
@@ -119,6 +121,22 @@ def _merged(tracked: Sampling, runs: np.ndarray, path_deg: np.ndarray) -> np.nda
         | (np.diff(stretch) != 0)
     )
     return np.column_stack([runs[np.r_[True, apart], 0], runs[np.r_[apart, True], 1]])
+
+
+def _settled(
+    tracked: Sampling, runs: np.ndarray, path_deg: np.ndarray, saccade_deg_s: float
+) -> np.ndarray:
+    """Start each fixation when the wobble after its saccade has died down.
+
+    The wobble reverses within 20 ms, so only the speed over half of that shows it.
+    """
+    steps = max(1, round(VELOCITY_WINDOW_S / 2 / tracked.step_s))
+    moved_deg = np.abs(path_deg[steps:] - path_deg[:-steps])
+    slow = moved_deg < _SETTLED_SHARE * saccade_deg_s * steps * tracked.step_s
+    calm = np.r_[steps + np.flatnonzero(slow[steps:] & slow[:-steps]), len(path_deg)]
+    latest = runs[:, 0] + round(MAX_WOBBLE_S / tracked.step_s)
+    first = np.minimum(calm[np.searchsorted(calm, runs[:, 0])], latest)
+    return np.column_stack([first, runs[:, 1]])[first < runs[:, 1]]
 
 
 def _means(values: np.ndarray, runs: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 from intraop.datamodel.settings.base import Protocol
 from intraop.datamodel.settings.gaze import GazeSettings
 from intraop.datamodel.settings.lag import LagSettings
-from intraop.gaze.fixations import SMOOTH_WINDOW_S, VELOCITY_WINDOW_S
+from intraop.gaze.fixations import MAX_WOBBLE_S, SMOOTH_WINDOW_S, VELOCITY_WINDOW_S
 from intraop.gaze.grid import GRID_HZ
 from intraop.gaze.lag_summary import CHANCE_SDS, SHUFFLES
 from intraop.gaze.pupil import GAP_MARGIN_S, IPA_RATE_HZ
@@ -34,7 +34,9 @@ def gaze_methods(settings: GazeSettings, protocol: Protocol = "default") -> str:
         "was a blink, and a longer one was tracking loss, which was left out. Fixations were "
         f"found with a velocity threshold (I-VT) of {settings.saccade_deg_s:g}°/s over "
         f"{1000 * VELOCITY_WINDOW_S:.0f} ms and lasted at least "
-        f"{1000 * settings.min_fixation_s:.0f} ms. Head rotation (from the gyroscope, where "
+        f"{1000 * settings.min_fixation_s:.0f} ms, not counting up to "
+        f"{1000 * MAX_WOBBLE_S:.0f} ms of post-saccadic oscillation. "
+        "Head rotation (from the gyroscope, where "
         f"recorded) and smooth motion (a running median of velocity over "
         f"{1000 * SMOOTH_WINDOW_S:.0f} ms) were removed first, so following a moving target "
         f"counted as fixating it. Gaps in pupil diameter were widened by {1000 * GAP_MARGIN_S:.0f} "
