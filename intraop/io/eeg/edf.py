@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -111,6 +112,14 @@ def read_edf(path: Path, accept_truncated: bool) -> Source:
     while kept and signals[kept - 1] in annotating:
         kept -= 1
     return Source(channels[:kept], rate_hz, n_samples, records, runs, markers, notes)
+
+
+def start_and_duration(path: Path) -> tuple[datetime, float]:
+    """By the header alone, which leaves out any gaps."""
+    records, _, record_s = _read_header(path)
+    with path.open("rb") as file:
+        start = datetime.strptime(_text(file.read(184)[168:]), "%d.%m.%y%H.%M.%S")
+    return start, records.count * record_s
 
 
 def _read_header(path: Path) -> tuple[_Records, int, float]:
