@@ -1,3 +1,15 @@
+from .accuracy import gazing_point_accuracy as gazing_point_accuracy
+from .accuracy import mask_accuracy as mask_accuracy
+from .detector import InstrumentDetector as InstrumentDetector
 from .framing import Crop as Crop
 from .framing import Framer as Framer
 from .framing import follow as follow
+from .instruments import detect_instruments as detect_instruments
+from .masks import instruments_in_mask as instruments_in_mask
+from .predictors import built_in_predictor as built_in_predictor
+from .predictors import built_in_track as built_in_track
+from .predictors import prediction_methods as prediction_methods
+from .targets import average_track as average_track
+from .targets import axes_track as axes_track
+from .targets import fill_gaps as fill_gaps
+from .targets import tips_track as tips_track

@@ -5,12 +5,16 @@ import sys
 
 import typer
 
+from intraop.cli import train as training
 from intraop.cli.annotations import annotations
 from intraop.cli.compare import compare
 from intraop.cli.console import err
 from intraop.cli.frame import frame
 from intraop.cli.gaze import gaze
+from intraop.cli.gazing_point import gazing_point
+from intraop.cli.instruments import instruments
 from intraop.cli.lag import lag
+from intraop.cli.predict import predict
 from intraop.datamodel.errors import InputError
 
 app = typer.Typer(
@@ -21,6 +25,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(gaze)
+app.command()(instruments)
+app.command()(predict)
 app.command()(frame)
 app.command()(lag)
 app.command()(compare)
@@ -28,6 +34,11 @@ app.command()(compare)
 evaluate = typer.Typer(help="Measure a method against annotators or gaze.", no_args_is_help=True)
 app.add_typer(evaluate, name="evaluate")
 evaluate.command()(annotations)
+evaluate.command()(gazing_point)
+
+train = typer.Typer(help="Train a model on your own footage.", no_args_is_help=True)
+app.add_typer(train, name="train")
+train.command()(training.instruments)
 
 
 def main() -> None:

@@ -39,7 +39,7 @@ class _Painter:
         self.surroundings = tissue_colour(rng)
         self.shine = rng.uniform(-0.5, 0.5)
         self.ripple = self.noise(rng.uniform(4, 30), 8)
-        self.steel = np.exp(rng.uniform(np.log(0.16), np.log(0.85)))
+        self.steel = np.exp(rng.uniform(np.log(0.11), np.log(0.8)))
 
     def noise(self, along: float, across: float) -> np.ndarray:
         return smooth_noise(self.rng, self.size_px, (along, across))
@@ -52,7 +52,9 @@ class _Painter:
         body = colour * (1 - rng.uniform(0.2, 0.7) * (1 - facing)) * np.exp(0.55 * mirror * streaks)
         mirrored = (mirror * rng.uniform(0.2, 0.9) + 0.12) * (1 - 0.85 * facing)
         body += (self.surroundings * rng.uniform(0.3, 0.9) - body) * mirrored
-        breadth = rng.uniform(0.08, 0.3) if mirror > 0.5 else rng.uniform(0.2, 0.7)
+        if mirror > 0.5 and rng.random() < 0.5:  # a bevel catches the light
+            body += rng.uniform(0.1, 0.7) * np.exp(-(((across - rng.uniform(-1, 1)) / 0.1) ** 2))
+        breadth = rng.uniform(0.06, 0.3) if mirror > 0.5 else rng.uniform(0.2, 0.7)
         return body + gloss * np.exp(-(((across - self.shine) / breadth) ** 2))
 
     def rod(
@@ -85,9 +87,12 @@ class _Painter:
             inside = np.minimum(inside, -np.minimum(0.5 * half - np.abs(side), slot))
         cover = (inside * self.diameter_px + 0.5).clip(0, 1)
         if colour is None:
-            warm = np.array([1.05, 1, 0.88]) ** rng.uniform(-0.6, 1.6)
+            warm = np.array([1.08, 1, 0.86]) ** rng.uniform(-0.5, 2.2)
             steel = warm * self.steel * rng.uniform(0.7, 1.3)
-            shades, waviness = self._shades(steel, rng.uniform(0, 0.9), 1.0), rng.uniform(0, 0.18)
+            shades, waviness = (
+                self._shades(steel, rng.uniform(0, 1) ** 2, 1.0),
+                rng.uniform(0, 0.18),
+            )
         else:
             shades, waviness = self._shades(colour, rng.uniform(0, 0.5) ** 2, 0.1), 0.02
         across = (side / half + waviness * self.ripple[near]).clip(-1, 1)
@@ -146,7 +151,7 @@ def draw_instrument(rng: np.random.Generator, kind: str, diameter_px: int) -> np
     """One of `KINDS`, as a uint8 RGBA sprite whose colours are premultiplied."""
     painter = _Painter(rng, diameter_px)
     cast = rng.normal(1, 0.025, 3)
-    shaft: np.ndarray | None = cast * np.exp(rng.uniform(np.log(0.06), np.log(0.45)))
+    shaft: np.ndarray | None = cast * np.exp(rng.uniform(np.log(0.07), np.log(0.55)))
     if kind == "irrigator":
         shaft = cast * np.array([1, 0.98, 0.92]) * rng.uniform(0.3, 1.05)
         painter.rod([0.1, 0.3, _LENGTH], [0.4, 0.5, 0.5], shaft if rng.random() < 0.8 else None)
@@ -170,7 +175,7 @@ def draw_instrument(rng: np.random.Generator, kind: str, diameter_px: int) -> np
         painter.rod([jaw - 0.1, jaw + 0.4, neck], [0.36, 0.47, 0.48])
         painter.fittings(0.7 * jaw, neck)
         if kind == "bipolar":
-            blue = np.array([0.3, 0.38, 0.7]) * rng.uniform(0.4, 1.4) * rng.normal(1, 0.1, 3)
+            blue = np.array([0.32, 0.38, 0.65]) * rng.uniform(0.3, 1.6) * rng.normal(1, 0.1, 3)
             opening = rng.uniform(0, 0.3)
             for sign in (-1, 1):
                 back = [jaw - rng.uniform(0.2, 0.7), jaw + 0.7]

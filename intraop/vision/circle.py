@@ -23,20 +23,34 @@ class PictureArea:
     circle_px: tuple[float, float, float] | None = None
     """Centre x, centre y and radius. None when the picture fills its rectangle."""
 
+    def scaled(self, size_px: tuple[int, int]) -> "PictureArea":
+        """The same area in a larger or smaller copy of the frame."""
+        across, down = size_px[0] / self.size_px[0], size_px[1] / self.size_px[1]
+        left, top, right, bottom = self.box_px
+        box = round(left * across), round(top * down), round(right * across), round(bottom * down)
+        if not self.circle_px:
+            return PictureArea(size_px, box)
+        x, y, radius = self.circle_px
+        circle = (x + 0.5) * across - 0.5, (y + 0.5) * down - 0.5, radius * across
+        return PictureArea(size_px, box, circle)
+
+    def depth_px(self, x_px: np.ndarray, y_px: np.ndarray) -> np.ndarray:
+        """How far inside the picture's edge each point lies; negative outside."""
+        left, top, right, bottom = np.array(self.box_px) - 0.5
+        depth = np.minimum(
+            np.minimum(x_px - left, right - x_px), np.minimum(y_px - top, bottom - y_px)
+        )
+        if self.circle_px:
+            x, y, radius = self.circle_px
+            depth = np.minimum(depth, radius - np.sqrt((x_px - x) ** 2 + (y_px - y) ** 2))
+        return depth
+
     def mask(self, size_px: tuple[int, int] | None = None, margin: float = 0.0) -> np.ndarray:
         """True on the picture in a frame of `size_px`, less a `margin` in frame heights."""
         width, height = size_px or self.size_px
-        x = (np.arange(width) + 0.5) * self.size_px[0] / width
-        y = (np.arange(height)[:, None] + 0.5) * self.size_px[1] / height
-        inset = margin * self.size_px[1]
-        left, top, right, bottom = self.box_px
-        inside = (
-            (x >= left + inset) & (x < right - inset) & (y >= top + inset) & (y < bottom - inset)
-        )
-        if self.circle_px:
-            centre_x, centre_y, radius = self.circle_px
-            inside &= (x - 0.5 - centre_x) ** 2 + (y - 0.5 - centre_y) ** 2 <= (radius - inset) ** 2
-        return inside
+        x_px = (np.arange(width) + 0.5) * self.size_px[0] / width - 0.5
+        y_px = (np.arange(height)[:, None] + 0.5) * self.size_px[1] / height - 0.5
+        return self.depth_px(x_px, y_px) >= margin * self.size_px[1]
 
 
 def find_picture_area(
@@ -56,15 +70,19 @@ def find_picture_area(
     if lit.mean() < 0.1:
         return PictureArea(size_px, (0, 0, full_width, full_height))
     left, top, box_width, box_height = cv2.boundingRect(lit)
+    right, bottom = left + box_width, top + box_height
     scale = np.array([full_width / width, full_height / height])
-    box = np.array([[left, top], [left + box_width, top + box_height]], float)
-    circle = _fit_rim(lit, (left, top, left + box_width - 1, top + box_height - 1))
+    box = np.array([[0, 0], [width, height]], float)
+    circle = _fit_rim(lit, (left, top, right - 1, bottom - 1))
     circle_px = None
     if circle is not None:
         centre, radius = circle[:2] + 0.5, circle[2] + 0.5
-        # The circle knows of picture that is too dark to see.
-        box = np.clip([centre - radius, centre + radius], 0, [width, height])
+        box = np.clip([centre - radius, centre + radius], *box)
         circle_px = (*(centre * scale - 0.5).tolist(), float(radius * scale[0]))
+    # Only a long straight edge is a black bar. Elsewhere the picture may just be dark.
+    edges = [[lit[:, left], lit[top]], [lit[:, right - 1], lit[bottom - 1]]]
+    barred = [[edge.mean() > 0.35 for edge in pair] for pair in edges]
+    box = np.where(barred, [[left, top], [right, bottom]], box)
     left, top, right, bottom = np.rint(box * scale).astype(int).ravel().tolist()
     return PictureArea(size_px, (left, top, right, bottom), circle_px)
 
