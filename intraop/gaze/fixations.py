@@ -12,6 +12,9 @@ from intraop.gaze.tracking import MIN_GAP_S, Sampling
 VELOCITY_WINDOW_S = 0.02
 SMOOTH_WINDOW_S = 0.3
 MAX_WOBBLE_S = 0.04
+NOISE_FACTOR = 3.0
+_NOISE_WINDOW_S = 2.0
+_MAX_RAISE = 4.0
 _SETTLED_SHARE = 0.8
 _MAX_PURSUIT_DEG_S = 60.0
 _MERGE_DEG = 0.5
@@ -32,11 +35,14 @@ def find_fixations(
         return pd.DataFrame(columns | {"resumed": np.empty(0, dtype=bool)})
     time_s, (x, y, azimuth_deg, elevation_deg) = sampling.time_s[seen], samples[seen].T
     # Dropouts are stepped over; any longer gap ends a stretch.
-    tracked = Sampling(time_s, sampling.step_s, _stretches(time_s, sampling.step_s, looking))
+    stretches = _stretches(time_s, sampling.step_s, looking - blinks)
+    tracked = Sampling(time_s, sampling.step_s, stretches)
     path_deg = _unexplained_path(tracked, azimuth_deg, elevation_deg, gaze.gyroscope)
 
-    runs = tracked.runs(_speed_deg_s(tracked, path_deg) < settings.saccade_deg_s)
-    runs = _settled(tracked, _merged(tracked, runs, path_deg), path_deg, settings.saccade_deg_s)
+    speed_deg_s = _speed_deg_s(tracked, path_deg)
+    limit_deg_s = _threshold_deg_s(speed_deg_s, tracked.step_s, settings.saccade_deg_s)
+    runs = _merged(tracked, tracked.runs(speed_deg_s < limit_deg_s), path_deg)
+    runs = _settled(tracked, runs, path_deg, limit_deg_s)
     bounds_s = tracked.bounds_s(runs)
     long_enough = np.diff(bounds_s)[:, 0] >= settings.min_fixation_s - 1e-6
     runs, bounds_s = runs[long_enough], bounds_s[long_enough]
@@ -109,6 +115,13 @@ def _speed_deg_s(tracked: Sampling, path_deg: np.ndarray) -> np.ndarray:
         return np.abs(path_deg[after] - path_deg[before]) / span_s
 
 
+def _threshold_deg_s(speed_deg_s: np.ndarray, step_s: float, saccade_deg_s: float) -> np.ndarray:
+    """The setting, raised where the tracker's noise would break a fixation into pieces."""
+    size = min(round(_NOISE_WINDOW_S / step_s) + 1, len(speed_deg_s))
+    noise_deg_s = median_filter(np.nan_to_num(speed_deg_s), size)
+    return (NOISE_FACTOR * noise_deg_s).clip(saccade_deg_s, _MAX_RAISE * saccade_deg_s)
+
+
 def _merged(tracked: Sampling, runs: np.ndarray, path_deg: np.ndarray) -> np.ndarray:
     """Join fixations that only noise has parted: close in time and in place."""
     if len(runs) < 2:
@@ -124,7 +137,7 @@ def _merged(tracked: Sampling, runs: np.ndarray, path_deg: np.ndarray) -> np.nda
 
 
 def _settled(
-    tracked: Sampling, runs: np.ndarray, path_deg: np.ndarray, saccade_deg_s: float
+    tracked: Sampling, runs: np.ndarray, path_deg: np.ndarray, limit_deg_s: np.ndarray
 ) -> np.ndarray:
     """Start each fixation when the wobble after its saccade has died down.
 
@@ -132,7 +145,7 @@ def _settled(
     """
     steps = max(1, round(VELOCITY_WINDOW_S / 2 / tracked.step_s))
     moved_deg = np.abs(path_deg[steps:] - path_deg[:-steps])
-    slow = moved_deg < _SETTLED_SHARE * saccade_deg_s * steps * tracked.step_s
+    slow = moved_deg < _SETTLED_SHARE * limit_deg_s[steps:] * steps * tracked.step_s
     calm = np.r_[steps + np.flatnonzero(slow[steps:] & slow[:-steps]), len(path_deg)]
     latest = runs[:, 0] + round(MAX_WOBBLE_S / tracked.step_s)
     first = np.minimum(calm[np.searchsorted(calm, runs[:, 0])], latest)

@@ -3,11 +3,11 @@
 from intraop.datamodel.settings.base import Protocol
 from intraop.datamodel.settings.gaze import GazeSettings
 from intraop.datamodel.settings.lag import LagSettings
-from intraop.gaze.fixations import MAX_WOBBLE_S, SMOOTH_WINDOW_S, VELOCITY_WINDOW_S
+from intraop.gaze.fixations import MAX_WOBBLE_S, NOISE_FACTOR, SMOOTH_WINDOW_S, VELOCITY_WINDOW_S
 from intraop.gaze.grid import GRID_HZ
 from intraop.gaze.lag_summary import CHANCE_SDS, SHUFFLES
 from intraop.gaze.pupil import GAP_MARGIN_S, IPA_RATE_HZ
-from intraop.gaze.tracking import MIN_GAP_S
+from intraop.gaze.tracking import MIN_BLINK_S
 
 
 def gaze_methods(settings: GazeSettings, protocol: Protocol = "default") -> str:
@@ -30,10 +30,12 @@ def gaze_methods(settings: GazeSettings, protocol: Protocol = "default") -> str:
             "interrupted counted once"
         )
     return (
-        f"A loss of both eyes for {1000 * MIN_GAP_S:.0f} to {1000 * settings.max_blink_s:.0f} ms "
+        f"A loss of both eyes for {1000 * MIN_BLINK_S:.0f} to "
+        f"{1000 * settings.max_blink_s:.0f} ms "
         "was a blink, and a longer one was tracking loss, which was left out. Fixations were "
         f"found with a velocity threshold (I-VT) of {settings.saccade_deg_s:g}°/s over "
-        f"{1000 * VELOCITY_WINDOW_S:.0f} ms and lasted at least "
+        f"{1000 * VELOCITY_WINDOW_S:.0f} ms (raised, where the tracker was noisy, to "
+        f"{NOISE_FACTOR:g} times the local median speed) and lasted at least "
         f"{1000 * settings.min_fixation_s:.0f} ms, not counting up to "
         f"{1000 * MAX_WOBBLE_S:.0f} ms of post-saccadic oscillation. "
         "Head rotation (from the gyroscope, where "

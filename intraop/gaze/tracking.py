@@ -7,7 +7,10 @@ import numpy as np
 from intraop.datamodel.intervals import Intervals, true_runs
 
 MIN_GAP_S = 0.075
-"""A shorter gap is a dropout: neither a blink nor tracking loss."""
+"""A shorter gap is never tracking loss: it is a dropout, or a quick blink."""
+MIN_BLINK_S = 0.045
+"""Glasses 3 see the pupil through most of a blink, and lose it for as little as 50 ms."""
+_MIN_BLINK_STEPS = 3.5
 _FLICKER_S = 0.045
 
 
@@ -52,18 +55,18 @@ def bridged(intervals: Intervals, gap_s: float) -> Intervals:
 
 
 def find_blinks(sampling: Sampling, seen: np.ndarray, max_blink_s: float) -> Intervals:
-    """Times at which both eyes were lost for 75 ms to `max_blink_s`, and seen before and after.
+    """Times at which both eyes were lost for 45 ms to `max_blink_s`, and seen before and after.
 
-    A few stray samples inside a gap do not split it. Samples that are absent from the file are
-    lost data, so a gap that touches a pause, a hole or the recording's end is no blink.
+    A blink under 75 ms needs four lost samples. A few stray samples inside a gap do not split it.
+    Samples that are absent from the file are lost data, so a gap that touches a pause, a hole or
+    the recording's end is no blink.
     """
-    gaps = sampling.where(~seen)
-    long_gaps = gaps.at_least(_FLICKER_S)
-    gaps = bridged(long_gaps, _FLICKER_S)
+    gaps = bridged(sampling.where(~seen).at_least(MIN_BLINK_S), _FLICKER_S)
+    shortest_s = min(_MIN_BLINK_STEPS * sampling.step_s, MIN_GAP_S)
     sampled = sampling.where(np.ones(len(seen), dtype=bool))
     flanks_s = gaps.bounds_s + np.array([-0.5, 0.5]) * sampling.step_s
     enclosed = sampled.contains(flanks_s).all(axis=1)
-    brief = (gaps.durations_s >= MIN_GAP_S) & (gaps.durations_s <= max_blink_s)
+    brief = (gaps.durations_s >= shortest_s) & (gaps.durations_s <= max_blink_s)
     return Intervals(gaps.bounds_s[enclosed & brief])
 
 

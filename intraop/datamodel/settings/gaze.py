@@ -21,7 +21,7 @@ class GazeSettings(Section):
         default=0.06, ge=0.02, le=1, description="Shorter fixations are dropped."
     )
     max_blink_s: float = Field(
-        default=0.5,
+        default=0.6,
         ge=0.1,
         le=2,
         description="Losing both eyes for longer than this is tracking loss, not a blink.",
