@@ -19,6 +19,7 @@ _BIN_S = 0.04
 _PEAK_BINS = 5
 _BACKGROUND_BINS = 751
 _PROBE_BLINKS = 150
+_ENOUGH_PROBES = 8
 _SEARCHED_DRIFT = 500e-6
 _FALSE_MATCH_CHANCE = 1e-5
 _BLINKS_TO_CONTRADICT = 30
@@ -95,6 +96,8 @@ def _search(gaze_s: np.ndarray, eeg_s: np.ndarray) -> ClockSegment | None:
     if min(len(gaze_s), len(eeg_s)) < MIN_BLINKS:
         return None
     probes = np.array_split(gaze_s, math.ceil(len(gaze_s) / _PROBE_BLINKS))
+    # A long overlap is found by a few probes, which keeps the time linear in length.
+    probes = probes[:: max(1, min(len(gaze_s), len(eeg_s)) // (_PROBE_BLINKS * _ENOUGH_PROBES))]
     found = (_probe(probe_s, eeg_s, _FALSE_MATCH_CHANCE / len(probes)) for probe_s in probes)
     return next(filter(None, found), None)
 

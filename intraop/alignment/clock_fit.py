@@ -14,7 +14,7 @@ Span = tuple[float, float]
 MAX_DRIFT_PPM = 1000.0
 """Quartz clocks differ by tens of ppm, and by a few hundred at worst."""
 _DRIFT_SPAN_S = 600.0
-_DRIFT_SE_PPM = 30.0
+_DRIFT_SE_PPM = 100.0
 _FOLDS = 5
 
 
@@ -35,6 +35,8 @@ class Matches:
     target_s: np.ndarray
     method: str
     span: Span
+    self_checking: bool = True
+    """False if the offset rests on something whose error the matches cannot show."""
 
     def __len__(self) -> int:
         return len(self.source_s)
@@ -57,7 +59,7 @@ def fit_clock(pieces: Sequence[Matches]) -> ClockMatch:
     for piece, drift in zip(pieces, own, strict=True):
         fixed = shared if drift is None else None
         offset_s, slope = _line(piece.source_s, piece.offsets_s, fixed)
-        error_s = _held_out_error_s(piece, fixed)
+        error_s = _held_out_error_s(piece, fixed) if piece.self_checking else math.nan
         segments.append(ClockSegment(offset_s, 1e6 * slope, piece.method, error_s, *piece.span))
         times_s.append(piece.source_s)
         residuals_s.append(piece.offsets_s - offset_s - slope * piece.source_s)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from intraop.alignment import blinks
 from intraop.alignment.clock_fit import ClockMatch, Matches, Span, fit_clock, inside
 from intraop.alignment.pulses import Pulses
-from intraop.alignment.sync_points import TOLERANCE_S, checked_points, locate, point_matches
+from intraop.alignment.sync_points import checked_points, locate, point_matches
 from intraop.datamodel.clocks import Clock, ClockSegment
 from intraop.datamodel.eeg import Eeg
 from intraop.datamodel.errors import InputError, NoMatchError
@@ -144,8 +144,9 @@ class _Evidence:
             return unaided
         options = self.pulses.near(*moment, ROUGH_S, point.span, run)
         if len(options) > 1:
-            options = [piece for piece in options if miss_s(piece) <= TOLERANCE_S]
-        return options[0] if len(options) == 1 else point
+            # Rising and falling edges are 1 s apart, and only the point says which was marked.
+            return replace(min(options, key=miss_s), method=point.method, self_checking=False)
+        return options[0] if options else point
 
     def _across_pauses(self, found: _Found, spans: list[Span], runs: list[Span]) -> _Found:
         """One more stretch whose pulses continue those matched across a pause of either device."""

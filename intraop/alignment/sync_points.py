@@ -9,7 +9,7 @@ from intraop.alignment.clock_fit import MAX_DRIFT_PPM, Matches, Span, fit_clock
 from intraop.datamodel.clocks import Clock
 from intraop.datamodel.errors import NoMatchError
 
-TOLERANCE_S = 0.25
+_TOLERANCE_S = 0.25
 """How far a point read by eye may lie from the clock through all of them."""
 _EDGE_S = 1.0
 
@@ -60,13 +60,13 @@ def point_matches(points: np.ndarray, span: Span) -> Matches:
     centred_s, offsets_s = source_s - source_s.mean(), piece.offsets_s - piece.offsets_s.mean()
     slope = np.linalg.lstsq(centred_s[:, None], offsets_s)[0][0]
     scatter_s = np.abs(offsets_s - slope * centred_s).max()
-    if scatter_s > TOLERANCE_S:
+    if scatter_s > _TOLERANCE_S:
         listed = ", ".join(f"{offset_s:.2f}" for offset_s in piece.offsets_s[:8])
         raise NoMatchError(
             f"the sync points disagree: in order of time they give offsets of {listed} s. "
             "Correct or remove the one that is out of line."
         )
-    if abs(slope) * 1e6 > MAX_DRIFT_PPM and np.abs(offsets_s).max() > TOLERANCE_S:
+    if abs(slope) * 1e6 > MAX_DRIFT_PPM and np.abs(offsets_s).max() > _TOLERANCE_S:
         raise NoMatchError(
             f"the sync points at {source_s[0]:g} and {source_s[-1]:g} s imply a drift of "
             f"{slope * 1e6:.0f} ppm, and real clocks stay within {MAX_DRIFT_PPM:.0f}. Check both "
