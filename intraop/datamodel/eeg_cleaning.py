@@ -39,7 +39,7 @@ class Component:
     """Its RMS amplitude, signed, at each of `EegQuality.channels`."""
     removed: bool
     borderline: bool
-    """Its probability is so near the threshold that another fit could decide otherwise."""
+    """Another fit could decide otherwise, or it may be the eyes and TAR depends on it."""
     overruled: bool
     """The user's decision, not the probability, settled whether it was removed."""
 

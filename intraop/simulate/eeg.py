@@ -125,9 +125,13 @@ class _Head:
         self._rhythms = np.zeros((len(places), 2))
         self._rhythms[: len(_RHYTHMS)] = list(_RHYTHMS.values())
         self._rhythms[:, 0] *= rng.uniform(0.9, 1.1, len(places))
-        eyes = [np.array([side, 0.78, -0.3]) for side in (-0.3, 0.3)]
-        blink = sum(field(eye, _unit(np.array([0, 0.6, 0.8]))) for eye in eyes)
-        self.blink = blink / np.abs(blink).max()
+        # A blink's field falls off smoothly from the eyes: Fz gets a third of what Fp1 does.
+        eyes = np.array([[side, 0.95, -0.1] for side in (-0.3, 0.3)])
+        distances = np.linalg.norm(
+            np.vstack([directions["Fp1"], electrodes])[:, None] - eyes, axis=2
+        )
+        blink = ((1 + (distances / 0.75) ** 2) ** -1.5).sum(axis=1)
+        self.blink = (blink[1:-1] - blink[-1]) / blink[0]
 
     def chunks(
         self, n_samples: int, sfreq: float, theta_gain: Gain, alpha_gain: Gain
@@ -190,7 +194,7 @@ def _lids(time_s: np.ndarray, blinks: np.ndarray) -> np.ndarray:
         near = slice(*np.searchsorted(time_s, [peak_s - 1, peak_s + 1]))
         since_s = time_s[near] - peak_s
         course[near] += height_uv * np.exp(
-            -((since_s / np.where(since_s < 0, 0.05, 0.08)) ** 2) / 2
+            -((since_s / np.where(since_s < 0, 0.04, 0.06)) ** 2) / 2
         )
     return course
 

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 
 import mne
 import numpy as np
+from numpy.polynomial.legendre import legval
 
 from intraop.datamodel.eeg import Eeg
 from intraop.datamodel.errors import InputError
 from intraop.datamodel.names import name_key
 
-DENSE_CAP = 16
+MIN_TO_INTERPOLATE = 15
 """With fewer electrodes than this, neighbours are too far apart to stand in for one another."""
+_STIFF_SPLINE = 24
 _OLD_NAMES = {"t3": "t7", "t4": "t8", "t5": "p7", "t6": "p8"}
 _OFF_THE_SCALP = {"a1", "a2", "m1", "m2"}
 
@@ -49,20 +51,28 @@ class Cap:
         known = np.zeros(len(self.names), bool)
         known[good if self.reference is None else [*good, self.reference]] = True
         lost = self.placed & ~known
-        if interpolate and lost.any() and (known & self.placed).sum() >= DENSE_CAP:
-            matrix[self.placed] = self._spline(lost) @ matrix[self.placed]
+        sources = self.placed & known
+        if interpolate and lost.any() and sources.sum() >= MIN_TO_INTERPOLATE:
+            weights = _spline(self.positions_m[sources], self.positions_m[lost])
+            matrix[lost] = weights @ matrix[sources]
             known |= lost
         return np.flatnonzero(known).tolist(), matrix[known] - matrix[known].mean(axis=0)
 
-    def _spline(self, lost: np.ndarray) -> np.ndarray:
-        """MNE's spherical-spline interpolation among the placed electrodes, as a matrix."""
-        positions_m = self.positions_m[self.placed]
-        info = eeg_info(np.array(self.names)[self.placed].tolist(), positions_m, 1.0)
-        info["bads"] = np.array(self.names)[lost].tolist()
-        design = np.column_stack([2 * positions_m, np.ones(len(positions_m))])
-        centre_m = np.linalg.lstsq(design, np.square(positions_m).sum(axis=1))[0][:3]
-        identity = mne.io.RawArray(np.eye(len(positions_m)), info, verbose="error")
-        return identity.interpolate_bads(origin=tuple(centre_m), verbose="error").get_data()
+
+def _spline(known_m: np.ndarray, wanted_m: np.ndarray) -> np.ndarray:
+    """The weights of Perrin's spherical spline from the known electrodes to the wanted ones."""
+    positions_m = np.vstack([known_m, wanted_m])
+    ones = np.ones((len(positions_m), 1))
+    sphere = np.linalg.lstsq(np.hstack([2 * positions_m, ones]), np.square(positions_m).sum(1))[0]
+    directions = positions_m - sphere[:3]
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    # The usual order of 4 overshoots between electrodes as far apart as those of a 10-20 cap.
+    count, degrees = len(known_m), np.arange(1.0, 51)
+    order = 4 if count >= _STIFF_SPLINE else 2
+    series = np.r_[0, (2 * degrees + 1) / (degrees * (degrees + 1)) ** order / (4 * np.pi)]
+    basis = np.hstack([legval(directions @ directions[:count].T, series), ones])
+    system = np.vstack([basis[:count] + 1e-5 * np.eye(count, count + 1), [1] * count + [0]])
+    return basis[count:] @ np.linalg.pinv(system)[:, :count]
 
 
 def eeg_info(names: Sequence[str], positions_m: np.ndarray, sfreq: float) -> mne.Info:

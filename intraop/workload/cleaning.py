@@ -15,7 +15,7 @@ from intraop.datamodel.settings.base import Protocol
 from intraop.datamodel.settings.eeg import EegSettings
 from intraop.workload import chain
 from intraop.workload.bad_channels import noisy_channels
-from intraop.workload.cap import DENSE_CAP, Cap, read_cap
+from intraop.workload.cap import MIN_TO_INTERPOLATE, Cap, find_electrodes, read_cap
 from intraop.workload.cleaned import CleanedEeg
 from intraop.workload.components import decompose
 from intraop.workload.measures import missing_regions
@@ -63,8 +63,13 @@ def clean_eeg(
     with threadpool_limits(1):
         screening = screen(eeg, list(range(len(eeg.raw.ch_names))), settings.burst_ratio, progress)
         faulty = screening.faulty_channels(cleaning=settings.clean)
-        if cap.reference in range(len(eeg.raw.ch_names)) and faulty.get(cap.reference) != "flat":
-            cap = replace(cap, reference=None)  # it holds a signal: the file was re-referenced
+        listed = cap.reference in range(len(eeg.raw.ch_names))
+        # A reference that holds a signal is an ordinary channel: the file was re-referenced.
+        if (listed and faulty.get(cap.reference) != "flat") or cap.reference in rejected:
+            cap = replace(cap, reference=None)
+        faulty |= dict.fromkeys(
+            find_electrodes(eeg.raw.info["bads"], cap.names), "marked in the file"
+        )
         bad = {row: cause for row, cause in faulty.items() if row not in [*kept, cap.reference]}
         use = usable(eeg, cap, screening, bad | dict.fromkeys(rejected, BY_USER), settings)
         if settings.clean:
@@ -85,7 +90,7 @@ def _check(eeg: Eeg, cap: Cap, settings: EegSettings) -> None:
             f"needs at least {MIN_CHANNELS}."
         )
     sfreq, top_hz = eeg.raw.info["sfreq"], settings.bands.pass_band_hz[1]
-    if sfreq < max(2 * top_hz + 4, 40):
+    if sfreq < max(2 * top_hz + 4, 60):
         raise InputError(
             f"the EEG's rate of {sfreq:g} Hz is too low for bands up to {top_hz:g} Hz."
         )
@@ -120,7 +125,9 @@ def _fitted(
     first = chain.first_filter(eeg.raw.info["sfreq"], settings, protocol, line_hz)
     data = np.hstack(chain.sample(list(map(first, use.signals)), use.runs, chain.SAMPLE_S))
     kept = decided_channels(cap, decisions)[1]
-    noisy = noisy_channels(data, first.sfreq, wide_band=protocol == "default")
+    noisy = noisy_channels(
+        data, first.sfreq, cap.positions_m[use.good], seed, wide_band=protocol == "default"
+    )
     if found := {use.good[row]: cause for row, cause in noisy.items() if use.good[row] not in kept}:
         use = usable(eeg, cap, screening, use.bad | found, settings)
         data = np.hstack(chain.sample(list(map(first, use.signals)), use.runs, chain.SAMPLE_S))
@@ -143,7 +150,7 @@ def _fitted(
         [cap.names[row] for row in electrodes],
         cap.positions_m[electrodes],
         rank=len(use.good) - (cap.reference is None),
-        threshold=settings.artefact_probability,
+        settings=settings,
         decisions=decisions.components,
         seed=seed,
     )
@@ -175,10 +182,8 @@ def _computed(
     valid, masked = Intervals([(run.start_s, run.end_s) for run in runs]), dict(use.masked)
     if plan.repairers and (loud := chain.unrepaired(plan.repairers, runs, protocol)):
         valid, masked["still noisy after ASR"] = valid - loud, loud
-    notes = plan.notes
-    if len(plan.electrodes) < DENSE_CAP:
-        notes += (f"the average reference has only {len(plan.electrodes)} electrodes",)
     referenced = cap.rebuilding(use.good, interpolate=False)[1]
+    before = _spectrum([mixed(signal, referenced) for signal in use.signals], runs, (1, 100))
     stored = [_stored(data_uv[:, run.first : run.stop], last.sfreq) for run in runs]
     quality = EegQuality(
         recorded_s=eeg.valid.total_s,
@@ -192,11 +197,21 @@ def _computed(
         line_hz=plan.line_hz,
         repaired_s=sum((repairer.repaired_s for repairer in plan.repairers), 0.0),
         components=plan.components,
-        spectrum_before=_spectrum([mixed(s, referenced) for s in use.signals], runs, (1, 100)),
+        spectrum_before=before,
         spectrum_after=_spectrum(stored, runs, band_hz),
-        notes=notes,
+        notes=plan.notes + _doubts(len(plan.electrodes), before),
     )
     return CleanedEeg(data_uv, last.sfreq, band_hz, tuple(runs), valid, eeg.valid, quality)
+
+
+def _doubts(n_electrodes: int, spectrum: Spectrum) -> tuple[str, ...]:
+    doubts = []
+    if n_electrodes < MIN_TO_INTERPOLATE:
+        doubts.append(f"the average reference has only {n_electrodes} electrodes")
+    hz, density = spectrum.frequency_hz, spectrum.density_uv2_hz
+    if density[hz < 13].mean() < 1.5 * density[(hz >= 20) & (hz < 40)].mean():
+        doubts.append("the spectrum does not fall with frequency, so this may be noise and not EEG")
+    return tuple(doubts)
 
 
 def _stored(data_uv: np.ndarray, sfreq: float) -> Signal:

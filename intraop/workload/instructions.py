@@ -34,7 +34,7 @@ def instruction_times_s(events: pd.DataFrame, labels: Sequence[str] | None = Non
 def instruction_measures(times_s: np.ndarray, within: Intervals) -> list[Measure]:
     """The count of instructions in `within`, and their rate if its length is known."""
     count, length_s = float(within.contains(times_s).sum()), within.total_s
-    if not np.isfinite(length_s):
+    if not 0 < length_s < np.inf:
         reason = "the length of the session is unknown"
         return [
             Measure("instructions", count, UNITS["instructions"], np.nan),

@@ -38,7 +38,7 @@ class Screening:
         """Channels that fail on their own so often that it is better to lose them than the time."""
         faults = self._faults(cleaning)
         failed = np.logical_or.reduce(list(faults.values()))
-        working = failed.mean(axis=0) < 1 - 1e-9
+        working = ~failed.all(axis=0)
         # Time in which clearly more channels fail than usual is the amplifier's fault, not theirs.
         usual = np.quantile(failed[:, working].mean(axis=0), 0.05) if working.any() else 0
         working &= failed.mean(axis=0) < usual + _WIDESPREAD_SHARE
@@ -101,8 +101,9 @@ def screen(
             if abs(extreme - level) > _RAIL_UV and at_rail.sum() > 2:
                 saturated[row] |= at_rail
         # A low quantile is still the quiet level when the knife is on for most of the time.
-        limit_uv = max(burst_ratio * np.nanquantile(roughness[row, live], 0.15), _BURST_UV)
-        bursting[row] = live & ((roughness[row] > limit_uv) | (high - low > _SWING_UV))
+        for values, least_uv in ((roughness[row], _BURST_UV), (high - low, _SWING_UV)):
+            limit_uv = max(burst_ratio * np.nanquantile(values[live], 0.1), least_uv)
+            bursting[row] |= live & (values > limit_uv)
     return Screening(bounds_s, missing, flat, saturated, bursting)
 
 
@@ -113,6 +114,7 @@ def _blocks(
     signal = recorded(raw, picks, run.first, run.stop)
     length = round(_BLOCK_S * signal.sfreq)
     lag = max(1, round(signal.sfreq / 250))  # the same frequencies count at every rate
+    hum = _hum(length - 2 * lag, signal.sfreq)
     n_blocks = math.ceil(signal.n_samples / length)
     levels = np.empty((3, len(picks), n_blocks), np.float32)
     for block in range(0, n_blocks, _BLOCKS_PER_CHUNK):
@@ -127,9 +129,18 @@ def _blocks(
         with np.errstate(invalid="ignore", over="ignore"):
             slope = data[..., lag:] - data[..., :-lag]
             bend = slope[..., lag:] - slope[..., :-lag]
+            in_hum = (bend.reshape(-1, len(hum)) @ hum).reshape(*bend.shape[:2], -1)
+            energy = np.maximum(np.vecdot(bend, bend) - np.vecdot(in_hum, in_hum), 0)
             # White noise gains a variance of six in a second difference.
-            roughness = np.sqrt(np.vecdot(bend, bend) / (6 * bend.shape[2]))
+            roughness = np.sqrt(energy / (6 * (len(hum) - hum.shape[1])))
         levels[..., block : block + data.shape[1]] = data.min(axis=2), data.max(axis=2), roughness
     shares = np.minimum(np.arange(n_blocks + 1) * length / signal.n_samples, 1)
     edges_s = run.start_s + shares * (run.end_s - run.start_s)
     return np.column_stack([edges_s[:-1], edges_s[1:]]), levels
+
+
+def _hum(length: int, sfreq: float) -> np.ndarray:
+    """Orthonormal columns that span mains hum. A device that is switched on is not a burst."""
+    lines_hz = np.array([50, 60, 100, 120, 150, 180])
+    angles = 2 * np.pi * np.outer(np.arange(length) / sfreq, lines_hz[lines_hz < sfreq / 2])
+    return np.linalg.qr(np.hstack([np.sin(angles), np.cos(angles)]))[0].astype(np.float32)
