@@ -6,6 +6,7 @@ import sys
 import typer
 
 from intraop.cli import train as training
+from intraop.cli.align import align
 from intraop.cli.annotations import annotations
 from intraop.cli.compare import compare
 from intraop.cli.console import err
@@ -25,6 +26,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(gaze)
+app.command()(align)
 app.command()(instruments)
 app.command()(predict)
 app.command()(frame)
