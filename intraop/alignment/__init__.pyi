@@ -1,0 +1,10 @@
+from .clock_fit import ClockMatch as ClockMatch
+from .eeg_sync import sync_gaze_to_eeg as sync_gaze_to_eeg
+from .quality import coverage as coverage
+from .quality import gaze_accuracy as gaze_accuracy
+from .scene_clock import session_clock as session_clock
+from .sync_points import clock_from_points as clock_from_points
+from .video_alignment import align_gaze as align_gaze
+from .video_index import VideoIndex as VideoIndex
+from .video_index import index_video as index_video
+from .video_notes import alignment_methods as alignment_methods

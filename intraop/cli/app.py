@@ -5,17 +5,21 @@ import sys
 
 import typer
 
+from intraop.cli import anchors, study
 from intraop.cli import train as training
 from intraop.cli.align import align
 from intraop.cli.annotations import annotations
 from intraop.cli.compare import compare
 from intraop.cli.console import err
+from intraop.cli.eeg import eeg
 from intraop.cli.frame import frame
 from intraop.cli.gaze import gaze
 from intraop.cli.gazing_point import gazing_point
+from intraop.cli.ground import ground
 from intraop.cli.instruments import instruments
 from intraop.cli.lag import lag
 from intraop.cli.predict import predict
+from intraop.cli.survey import survey
 from intraop.datamodel.errors import InputError
 
 app = typer.Typer(
@@ -25,11 +29,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(study.demo)
+app.command()(study.init)
+app.command()(study.check)
+app.command()(study.run)
+app.command()(study.component)
+app.command()(eeg)
 app.command()(gaze)
 app.command()(align)
 app.command()(instruments)
+app.command()(ground)
 app.command()(predict)
 app.command()(frame)
+app.command()(anchors.grasp)
 app.command()(lag)
 app.command()(compare)
 
@@ -37,10 +49,15 @@ evaluate = typer.Typer(help="Measure a method against annotators or gaze.", no_a
 app.add_typer(evaluate, name="evaluate")
 evaluate.command()(annotations)
 evaluate.command()(gazing_point)
+evaluate.command("anchors")(anchors.evaluate)
+evaluate.command("anchor-spread")(anchors.spread)
 
 train = typer.Typer(help="Train a model on your own footage.", no_args_is_help=True)
 app.add_typer(train, name="train")
 train.command()(training.instruments)
+train.command("anchors")(anchors.train)
+
+app.add_typer(survey, name="survey")
 
 
 def main() -> None:

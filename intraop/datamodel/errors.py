@@ -1,6 +1,6 @@
 """Errors that a user can mend. Commands print them without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -15,6 +15,13 @@ class InputError(ValueError):
         super().__init__(reason, path)
         self.reason = reason
         self.path = path
+
+    @classmethod
+    def of(cls, errors: Sequence["InputError"]) -> "InputError":
+        """One error that lists several."""
+        if len(errors) == 1:
+            return errors[0]
+        return cls(f"{len(errors)} problems:" + "".join(f"\n- {error}" for error in errors))
 
     def __str__(self) -> str:
         return f"{self.path}: {self.reason}" if self.path else self.reason

@@ -24,8 +24,8 @@ _ALIASES = {name: [f"{name}_file", f"{name}_path"] for name in _PATHS} | {
 }
 
 
-def read_sessions(path: Path) -> list[SessionRow]:
-    """The rows, with paths resolved against the file's folder. One error lists every fault."""
+def read_sessions(path: Path) -> tuple[list[SessionRow], list[InputError]]:
+    """The readable rows, with paths resolved against the file's folder, and every fault."""
     table = read_table(path, ["session"], _ALIASES)
     if not 0 < len(table.cells) <= MAX_SESSIONS:
         found = f"it lists {len(table.cells)} sessions"
@@ -40,9 +40,7 @@ def read_sessions(path: Path) -> list[SessionRow]:
         except InputError as error:
             faults.append(error.reason)
     faults += _repeats(rows)
-    if faults:
-        raise InputError("\n  ".join(faults if len(faults) == 1 else ["", *faults]), path)
-    return list(rows.values())
+    return list(rows.values()), [InputError(fault, path) for fault in faults]
 
 
 def _row(table: Table, labels: dict[str, str]) -> SessionRow:

@@ -11,10 +11,12 @@ from matplotlib.figure import Figure
 class Drawing:
     """A figure yet to be drawn, so that an unchanged one need not be drawn again."""
 
-    name: str
+    name: tuple[str, ...]
+    """What kind of figure it is, then the labels that tell it from others of its kind."""
     caption: str
     function: Callable[..., Figure | None]
     arguments: tuple[object, ...]
+    options: dict[str, object] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -28,10 +30,13 @@ class Listing:
 class Section:
     title: str
     text: str = ""
-    blocks: list["Drawing | Listing | Section"] = field(default_factory=list)
+    blocks: list["Block"] = field(default_factory=list)
     folded: bool = False
 
     def drawings(self) -> list[Drawing]:
         own = [block for block in self.blocks if isinstance(block, Drawing)]
         inner = [block for block in self.blocks if isinstance(block, Section)]
         return own + [drawing for section in inner for drawing in section.drawings()]
+
+
+Block = Drawing | Listing | Section

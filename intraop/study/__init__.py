@@ -1,5 +1,1 @@
 """Sessions and studies: their steps, the cache and the results folder."""
-
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

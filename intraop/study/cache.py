@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from intraop.datamodel.errors import InputError
 from intraop.io.atomic import PARTIAL_PREFIX, replacing
 from intraop.study.codec import decode, encode
 
@@ -25,6 +26,9 @@ def digest(value: object) -> str:
 class Cache:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+
+    def holds(self, step: str, key: str) -> bool:
+        return (self.folder / step / key).exists()
 
     def load(self, step: str, key: str) -> Any:
         """The stored value. Raises KeyError if there is none, or if it is damaged."""
@@ -47,6 +51,8 @@ class Cache:
 
     def file_digest(self, path: Path) -> str:
         """The file's SHA-256. The file is read again only if the file system says it changed."""
+        if not path.is_file():
+            raise InputError("there is no such file. Check the path.", path)
         status = path.stat()
         step = f"files/{digest(path.resolve())[:16]}"
         key = digest((status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))

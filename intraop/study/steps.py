@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from intraop.datamodel.errors import InputError, NoMatchError
 from intraop.study.cache import Cache, digest
@@ -26,13 +26,6 @@ class Files:
     members: list[Path]
 
 
-class Later:
-    """An input that reaches the function as a call, which it makes only if it needs the value."""
-
-    def __init__(self, step: "Step[Any]") -> None:
-        self.step = step
-
-
 @dataclass(frozen=True)
 class Refusal:
     """A remembered error, so that an hour's search for a match is not repeated."""
@@ -43,7 +36,7 @@ class Refusal:
 
 
 class Step(Generic[T]):
-    """`function(*inputs)`. An input is another step, `Files`, `Later` or plain data.
+    """`function(*inputs)`. An input is another step, `Files` or plain data.
 
     With `stored=False` the value is kept in memory only. `unkeyed` arguments, such as a progress
     listener, must not affect it.
@@ -72,9 +65,13 @@ class Step(Generic[T]):
             raise (NoMatchError if outcome.no_match else InputError)(outcome.reason, outcome.path)
         return outcome
 
-    def forget(self) -> None:
-        """Free the value's memory."""
-        self.__dict__.pop("_outcome", None)
+    def is_stored(self) -> bool:
+        return self._cache.holds(self._name, self.key)
+
+    def done(self) -> "Step[T]":
+        """This step, once it is known to succeed."""
+        _ = self.value
+        return self
 
     @cached_property
     def _outcome(self) -> T | Refusal:
@@ -96,14 +93,10 @@ class Step(Generic[T]):
         if isinstance(given, Files):
             # Names count too: they order a video's parts and tell one format from another.
             return [(path.name, self._cache.file_digest(path)) for path in given.members]
-        if isinstance(given, Later):
-            return given.step.key
         return given.key if isinstance(given, Step) else given
 
 
 def _argument(given: object) -> object:
     if isinstance(given, Files):
         return given.path
-    if isinstance(given, Later):
-        return lambda: given.step.value
     return given.value if isinstance(given, Step) else given

@@ -12,7 +12,7 @@ from intraop.study import cache as cache_module
 from intraop.study import steps
 from intraop.study.cache import Cache, digest
 from intraop.study.codec import decode, encode
-from intraop.study.steps import Files, Later, Step
+from intraop.study.steps import Files, Step
 
 
 @pytest.fixture
@@ -72,7 +72,6 @@ def test_a_stored_step_does_not_compute_its_inputs(cache):
     first = Counted(lambda: 1)
     for _ in range(2):
         assert Step(cache, "b", lambda x: x + 1, Step(cache, "a", first, stored=False)).value == 2
-    assert Step(cache, "c", lambda call: 0, Later(Step(cache, "d", first))).value == 0
     assert first.calls == 1
 
 

@@ -1,0 +1,103 @@
+"""The direct evidence that puts two of a session's streams on one clock."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from intraop import alignment, workload
+from intraop.alignment.sync_points import locate
+from intraop.datamodel.clocks import Clock, ClockSegment
+from intraop.datamodel.eeg import Eeg
+from intraop.datamodel.errors import InputError, NoMatchError
+from intraop.datamodel.gaze import Gaze
+from intraop.datamodel.intervals import Intervals
+from intraop.datamodel.results import SYNC_COLUMNS
+from intraop.datamodel.sessions import WEARERS
+from intraop.study.mapping import Mapping, sync_times_s
+from intraop.study.steps import Step
+from intraop.study.streams import Streams
+from intraop.study.timeline import Timeline
+
+_ROUNDING_S = 1e-3
+_WHOLE = ((-np.inf, np.inf),)
+
+
+class Links:
+    def __init__(self, streams: Streams, mapping: Mapping) -> None:
+        self._streams, self._mapping, self._row = streams, mapping, streams.row
+        self.timeline = Timeline(self._link, lambda s: [start for start, _ in self._pieces(s)[1:]])
+
+    @property
+    def eeg_match(self) -> Step["alignment.ClockMatch"]:
+        streams = self._streams
+        points = sync_times_s(streams.plan, "gaze", "eeg")
+        blinks = streams.step("blinks", lambda found: found.blinks, streams.gaze_analysis())
+        return streams.step("eeg_match", _match, streams.gaze(), blinks, streams.eeg, points)
+
+    def to_session(self, stream: str) -> Clock:
+        """From a stream's own time to session time."""
+        base = self._row.streams[0]
+        clock = self.timeline.clock(stream, base)
+        return clock.then(self._mapping.session_clock()) if base == "video" else clock
+
+    def sync_table(self) -> pd.DataFrame:
+        rows = []
+        for stream in self._row.streams:
+            key = {"session": self._row.session, "stream": stream}
+            try:
+                recorded = self._streams.outline(stream).recorded
+                segments = self.to_session(stream).segments
+            except InputError as error:
+                rows.append(key | {"segment": 1, "method": "none", "note": error.reason})
+                continue
+            spans = [(s, recorded & Intervals([(s.start_s, s.end_s)])) for s in segments]
+            used = [(segment, span) for segment, span in spans if span.total_s > _ROUNDING_S]
+            for number, (segment, span) in enumerate(used, start=1):
+                reach = {"start_s": span.starts_s[0], "end_s": span.ends_s[-1]}
+                rows.append(key | {"segment": number} | vars(segment) | reach)
+        return pd.DataFrame(rows, columns=SYNC_COLUMNS).fillna({"note": ""})
+
+    def _link(self, source: str, target: str) -> Clock | None:
+        points = sync_times_s(self._streams.plan, source, target)
+        if (source, target) == ("gaze", "eeg") and self._row.gaze and self._row.eeg:
+            return self.eeg_match.value.clock
+        if source in WEARERS and target == "video" and self._mapping.possible(source):
+            try:
+                return self._mapping.summary(source).clock
+            except NoMatchError:
+                if points is None:
+                    raise
+        if points is None:
+            return None
+        return clock_by_points(*points, self._pieces(source), self._pieces(target))
+
+    def _pieces(self, stream: str) -> Sequence[tuple[float, float]]:
+        """Sync points may name a device whose recording is not part of the study."""
+        return self._streams.outline(stream).pieces if getattr(self._row, stream) else _WHOLE
+
+
+def clock_by_points(
+    source_s: np.ndarray,
+    target_s: np.ndarray,
+    source_pieces: Sequence[tuple[float, float]],
+    target_pieces: Sequence[tuple[float, float]],
+) -> Clock:
+    """A point speaks only for its own piece of each stream, since a pause may lie between two."""
+    place = locate(target_s, target_pieces)
+    segments: list[ClockSegment] = []
+    for number in np.unique(place):
+        clock = alignment.clock_from_points(
+            source_s[place == number], target_s[place == number], source_pieces
+        )
+        piece = ClockSegment(0.0, 0.0, "reference", 0.0, *target_pieces[number])
+        segments += (clock.then(Clock((piece,))) if len(target_pieces) > 1 else clock).segments
+    return Clock(tuple(segments))
+
+
+def _match(
+    gaze: Gaze, blinks: Intervals, eeg: Eeg, points: tuple[np.ndarray, np.ndarray] | None
+) -> "alignment.ClockMatch":
+    return alignment.sync_gaze_to_eeg(
+        gaze, blinks, eeg, lambda: workload.eeg_blink_times(eeg), points
+    )
