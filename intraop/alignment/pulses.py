@@ -51,11 +51,7 @@ class Pulses:
     @classmethod
     def of(cls, sync_edges: pd.DataFrame, markers: pd.DataFrame) -> "Pulses":
         sent = sync_edges[sync_edges["outgoing"] == 1].sort_values("time_s")
-        # Glasses 2 can log a level twice; a rise long after a rise opens a new segment.
-        repeated = (sent["level"].diff() == 0) & (
-            (sent["level"] == 0) | (sent["time_s"].diff() < 1)
-        )
-        edges_s, levels = sent.loc[~repeated, ["time_s", "level"]].to_numpy(dtype=float).T
+        edges_s, levels = sent[["time_s", "level"]].to_numpy(dtype=float).T
         periods_s = np.sort(inside(edges_s[2:] - edges_s[:-2], (_OPENING_S, math.inf)))
         named = (np.unique(times) for _, times in markers.groupby("marker")["time_s"])
         alike = [time_s for time_s in named if _spaced_like(time_s, periods_s)]

@@ -91,7 +91,7 @@ def _published_ipa(analysis: GazeAnalysis, within: Intervals) -> Measure:
         piece_s, piece_mm = time_s[first:stop], pupil_mm[first:stop]
         kept = np.isfinite(piece_mm)
         if kept.sum() >= analysis.rate_hz:
-            pieces.append((piece_s, np.interp(piece_s, piece_s[kept], piece_mm[kept])))
+            pieces.append((piece_s, pupil.filled(piece_s, piece_mm, 1 / analysis.rate_hz)[1]))
             usable += int(kept.sum())
     if not pieces:
         return Measure.empty("ipa", "Hz", "under 1 s of pupil signal away from blinks and gaps")

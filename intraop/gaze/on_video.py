@@ -52,7 +52,7 @@ def video_measures(
         return [Measure.empty(metric, unit, reason) for metric, unit in units.items()]
 
     fixations = mapped_fixations(analysis, mapped)
-    fixations[["x", "y"]] = fixations[["x_px", "y_px"]] / video_size_px
+    fixations[["x", "y"]] = fixations[["x_px", "y_px"]].to_numpy() / video_size_px
     results = entropy_measures(
         fixations, within & analysis.looking, settings, protocol, ("sge_video", "gte_video")
     )

@@ -18,6 +18,7 @@ GAP_MARGIN_S = 0.2
 MAX_POOLED_GAP_S = 2.0
 _WAVELET = "sym16"
 _SHIFTS = 4
+_ROUNDING_MM = 1e-9
 # Filling a gap quietens the coefficients beside it, so a little more is left out than is filled.
 _FILL_REACH_S = 0.04
 
@@ -55,7 +56,9 @@ def pooled_ipa(pieces: list[tuple[np.ndarray, np.ndarray]]) -> float:
 def usable_pupil(sampling: Sampling, pupil_mm: np.ndarray, margin_s: float) -> np.ndarray:
     """Which samples lie over `margin_s` from a gap in this eye, where the lid distorts them."""
     reach = round(margin_s / sampling.step_s)
-    lost = np.r_[0, np.cumsum(~(pupil_mm > 0))]
+    gaps = ~(pupil_mm > 0)
+    gaps[sampling.stretches[1:, :1] - [0, 1]] = True  # some files leave out the rows of a blink
+    lost = np.r_[0, np.cumsum(gaps)]
     place = np.arange(len(pupil_mm))
     return lost[np.minimum(place + reach + 1, len(place))] == lost[np.maximum(place - reach, 0)]
 
@@ -83,11 +86,10 @@ def pupil_detail(sampling: Sampling, pupil_mm: np.ndarray) -> PupilDetail:
     usable = sampling.where(present).padded(-_FILL_REACH_S)
     times, maxima = [np.empty(0)], [np.empty((0, _SHIFTS), np.float32)]
     for first, stop in sampling.stretches:
-        time_s, kept = sampling.time_s[first:stop], present[first:stop]
-        if kept.sum() * sampling.step_s < 2 * GAP_MARGIN_S:
+        time_s = sampling.time_s[first:stop]
+        if present[first:stop].sum() * sampling.step_s < 2 * GAP_MARGIN_S:
             continue
-        slots = _slots(time_s, sampling.step_s)
-        even_mm = np.interp(np.arange(slots[-1] + 1), slots[kept], pupil_mm[first:stop][kept])
+        slots, even_mm = filled(time_s, pupil_mm[first:stop], sampling.step_s)
         if ratio != 1:
             even_mm = resample_poly(
                 even_mm - even_mm.mean(),
@@ -127,9 +129,13 @@ def windowed_ipa(
     return (float(peaks / valid_s) if total_rows else math.nan), valid_s
 
 
-def _slots(time_s: np.ndarray, step_s: float) -> np.ndarray:
-    """Each sample's place on the device's own grid, which skips where lines are missing."""
-    return np.r_[0, np.cumsum(np.maximum(np.floor(np.diff(time_s) / step_s + 0.4), 1))]
+def filled(
+    time_s: np.ndarray, pupil_mm: np.ndarray, step_s: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each sample's place on the device's own grid, and the signal there, gaps filled linearly."""
+    slots = np.r_[0, np.cumsum(np.maximum(np.floor(np.diff(time_s) / step_s + 0.4), 1))]
+    kept = np.isfinite(pupil_mm)
+    return slots, np.interp(np.arange(slots[-1] + 1), slots[kept], pupil_mm[kept])
 
 
 def _modulus_maxima(detail: np.ndarray) -> np.ndarray:
@@ -142,4 +148,4 @@ def _modulus_maxima(detail: np.ndarray) -> np.ndarray:
 
 def _count_peaks(maxima: np.ndarray) -> np.ndarray:
     threshold = maxima.std(axis=-1, keepdims=True) * math.sqrt(2 * math.log2(maxima.shape[-1]))
-    return ((maxima >= threshold) & (maxima > 0)).sum(axis=-1)
+    return ((maxima >= threshold) & (maxima > _ROUNDING_MM)).sum(axis=-1)

@@ -134,7 +134,7 @@ def _panels(table: pd.DataFrame) -> list[tuple[tuple, pd.DataFrame]]:
 
 
 def _rows(table: pd.DataFrame, keys: tuple) -> pd.DataFrame:
-    return table[(_labelled(table)[_KEYS] == keys).all(axis=1)]
+    return table[_labelled(table)[_KEYS].eq(list(keys)).all(axis=1)]
 
 
 def _colours(table: pd.DataFrame) -> dict[str, str]:

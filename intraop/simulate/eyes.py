@@ -123,8 +123,8 @@ def sync_pulses(recorded: Intervals) -> pd.DataFrame:
         rises_s = np.arange(first_s + 10.002, end_s, _PULSE_PERIOD_S)
         time_s = np.r_[first_s + 0.5 * np.arange(6), np.add.outer(rises_s, [0, 1]).ravel()]
         time_s = time_s[time_s < end_s]
-        level = 1.0 - np.arange(len(time_s)) % 2
-        edges.append(pd.DataFrame({"time_s": time_s, "level": level, "outgoing": 1.0}))
+        level = 1 - np.arange(len(time_s)) % 2
+        edges.append(pd.DataFrame({"time_s": time_s, "level": level, "outgoing": 1}))
     return pd.concat(edges, ignore_index=True)
 
 
