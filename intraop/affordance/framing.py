@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from intraop.affordance.latest_rows import LatestRows
 from intraop.datamodel.errors import InputError
 from intraop.datamodel.video import Frame
 
@@ -25,8 +26,6 @@ _STAY_WIDE_S = 2.0
 _DEAD_ZONE = 0.012
 _WORKING_RANGE = 0.10
 _TRAVELLING_RANGE = 0.20
-# Times in a CSV are rounded, so a row this soon after a frame belongs to it.
-_ROUNDING_S = 1e-3
 
 
 class Crop(NamedTuple):
@@ -126,12 +125,11 @@ def follow(
     latest rows at or before its time, unless they are older than the table's usual step allows.
     """
     framer = Framer(size_px)
-    target_rows = _Rows(targets)
-    tip_rows = _Rows(targets[:0] if tips is None else tips)
+    target_rows = LatestRows(targets, size_px)
+    tip_rows = LatestRows(targets[:0] if tips is None else tips, size_px)
     for frame in frames:
-        found_px = target_rows.at(frame.time_s)
-        target_px = found_px[-1] if len(found_px) else None
-        yield frame, framer.update(frame.time_s, target_px, tip_rows.at(frame.time_s))
+        target_px, tips_px = target_rows.point_at(frame.time_s), tip_rows.points_at(frame.time_s)
+        yield frame, framer.update(frame.time_s, target_px, tips_px)
 
 
 def _reachable(centre_px: np.ndarray, scale: float, size_px: np.ndarray) -> np.ndarray:
@@ -186,21 +184,3 @@ class _Zoom:
         elif range_share < _WORKING_RANGE and off_centre < 0.8 and time_s >= self._wide_until_s:
             self._close = True
         return self._close
-
-
-class _Rows:
-    """Looks up a table's points without seeing the future."""
-
-    def __init__(self, table: pd.DataFrame) -> None:
-        table = table.sort_values("time_s", kind="stable")
-        self._points_px = table[["x_px", "y_px"]].to_numpy(float)
-        self._times_s, firsts = np.unique(table["time_s"].to_numpy(float), return_index=True)
-        self._edges = np.append(firsts, len(table))
-        steps_s = np.diff(self._times_s)
-        self._lasts_s = 1.5 * float(np.median(steps_s)) if len(steps_s) else 0.0
-
-    def at(self, time_s: float) -> np.ndarray:
-        place = np.searchsorted(self._times_s, time_s + _ROUNDING_S, side="right") - 1
-        if place < 0 or time_s - self._times_s[place] > self._lasts_s + _ROUNDING_S:
-            return self._points_px[:0]
-        return self._points_px[self._edges[place] : self._edges[place + 1]]

@@ -7,6 +7,9 @@ import cv2
 import pandas as pd
 
 from intraop.affordance.framing import Crop, follow
+from intraop.affordance.instruments import detect_instruments
+from intraop.affordance.latest_rows import check_track_fits
+from intraop.affordance.targets import tips_track
 from intraop.datamodel.errors import InputError
 from intraop.datamodel.progress import Progress, no_progress
 from intraop.datamodel.video import Frame
@@ -15,29 +18,40 @@ from intraop.io.video import open_video
 from intraop.io.video_writer import write_video
 
 CROP_COLUMNS = ["time_s", *Crop._fields]
+_DETECTION_HZ = 10
 
 
 def frame_video(
     video: Path | str,
     output: Path | str,
-    targets: pd.DataFrame,
+    targets: pd.DataFrame | None = None,
     *,
+    instrument_zoom: bool = True,
     side_by_side: bool = False,
     progress: Progress = no_progress,
 ) -> pd.DataFrame:
     """Write the auto-framed video as MP4, and its crops as a CSV of the same stem.
 
-    Every frame keeps its time. Sound and metadata are left out. `side_by_side` puts the original
-    on the left, with the crop outlined. Returns the crops.
+    `targets` is a track; by default it is the centre of the instruments' tips. Without
+    `instrument_zoom`, the crop is always the widest one centred on the target. `side_by_side` puts
+    the original on the left, with the crop outlined. Every frame keeps its time; sound and metadata
+    are left out. Returns the crops.
     """
     output = Path(output)
     source = open_video(video)
     _check_output(output, Path(video))
-    _check_targets(targets, source.size_px, source.duration_s)
+    if targets is not None:
+        check_track_fits(targets, source)
+    tips = None
+    if targets is None or instrument_zoom:
+        found = detect_instruments(source, max_rate_hz=_DETECTION_HZ, progress=progress)
+        targets = tips_track(found) if targets is None else targets
+        if instrument_zoom:  # a frame with no instrument gets an empty row, which ends the last
+            tips = pd.DataFrame({"time_s": found.times_s}).merge(found.table, how="left")
     rows = []
 
     def framed() -> Iterator[Frame]:
-        for frame, crop in follow(source.frames(), source.size_px, targets):
+        for frame, crop in follow(source.frames(), source.size_px, targets, tips):
             rows.append((frame.time_s, *crop))
             progress("Framing", frame.time_s / source.duration_s)
             image = crop.apply(frame.image)
@@ -69,20 +83,3 @@ def _check_output(output: Path, video: Path) -> None:
                 "would replace it. Name another output.",
                 table if table.exists() else output,
             ) from None
-
-
-def _check_targets(targets: pd.DataFrame, size_px: tuple[int, int], duration_s: float) -> None:
-    """A track with points but none that can be used belongs to another video or another unit."""
-    points = targets.dropna(subset=["x_px", "y_px"])
-    if points.empty:
-        return
-    if points.time_s.min() > duration_s or points.time_s.max() < 0:
-        raise InputError(
-            f"the targets run from {points.time_s.min():g} to {points.time_s.max():g} s, and the "
-            f"video from 0 to {duration_s:g} s. Give times in seconds since its first frame."
-        )
-    if not (points.x_px.between(0, size_px[0]) & points.y_px.between(0, size_px[1])).any():
-        raise InputError(
-            "no target lies inside the video's {} x {} pixels. "
-            "Give a track made on this video.".format(*size_px)
-        )
