@@ -1,0 +1,5 @@
+"""The paired-video preference survey. Serving it needs the `survey` extra."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
