@@ -13,6 +13,9 @@ from .grasp_scores import score_grasps as score_grasps
 from .grasp_scores import score_models as score_models
 from .grasping import GraspModel as GraspModel
 from .grasping import GraspPredictor as GraspPredictor
+from .hotspot import HotspotPredictor as HotspotPredictor
+from .hotspot import hotspot_methods as hotspot_methods
+from .hotspot import unseen_model as unseen_model
 from .instruments import detect_instruments as detect_instruments
 from .masks import instruments_in_mask as instruments_in_mask
 from .predictors import built_in_predictor as built_in_predictor

@@ -49,7 +49,7 @@ def mask_accuracy(images: Iterable[tuple[Sequence[Instrument], np.ndarray]]) -> 
 
 
 def intersection_over_union(first: np.ndarray, second: np.ndarray) -> float:
-    return np.count_nonzero(first & second) / max(np.count_nonzero(first | second), 1)
+    return float(np.count_nonzero(first & second) / (np.count_nonzero(first | second) or 1))
 
 
 def _boxed(mask: np.ndarray) -> np.ndarray:

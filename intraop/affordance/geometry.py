@@ -96,8 +96,9 @@ def _along_midline(
     if len(along) < 8:
         return direction
     along, across = along - along.mean(), across - across.mean()
-    # A stub says little about its axis, so it turns the direction only part of the way.
-    slope = along @ across / (along @ along + 0.25 * across @ across + pixel**2)
+    if along @ along <= across @ across:  # a stub's middles tell more of its end than of its axis
+        return direction
+    slope = along @ across / (along @ along)
     return (direction + slope * normal) / np.hypot(1, slope)
 
 

@@ -48,7 +48,8 @@ def average_track(track: pd.DataFrame, averaging_s: float) -> pd.DataFrame:
         return track
     times_s, points = track.time_s.to_numpy(), (track.x_px + 1j * track.y_px).to_numpy()
     wanted_s = times_s[:, None] + PICTURE_STEP_S * np.arange(-reach, reach + 1)
-    nearest = nearest_rows(times_s, wanted_s)
+    # Half a second is 12.5 frames at 25 Hz. Such ties go inwards on both sides, not to the earlier.
+    nearest = nearest_rows(times_s, wanted_s + 1e-6 * (times_s[:, None] - wanted_s))
     exists = np.abs(times_s[nearest] - wanted_s) < PICTURE_STEP_S / 2
     window = np.where(exists, points[nearest], np.nan)
     enough = 2 * np.isfinite(window).sum(axis=1) >= exists.sum(axis=1)

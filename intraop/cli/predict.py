@@ -15,7 +15,7 @@ ModelFile = Annotated[
 def predict(
     video: Annotated[Path, typer.Argument(help="A video file, or a folder of its parts.")],
     output: OutputCsv,
-    method: Annotated[str, typer.Option(help="tips, axes or centre.")] = "tips",
+    method: Annotated[str | None, typer.Option(help="tips (the default), axes or centre.")] = None,
     model: ModelFile = None,
     averaging_s: Annotated[
         float, typer.Option(help="For axes: the window to average over, such as 1 or 5.")

@@ -58,7 +58,7 @@ def read_mask(path: Path | str, content: bytes | None = None) -> np.ndarray:
     values = np.asarray(image).astype(np.float32)
     if values.ndim == 3:
         colours = np.asarray(image.convert("RGBA")).astype(np.float32)
-        values = (colours[..., :3] * (colours[..., 3:] > 0)) @ np.float32([65536, 256, 1])
+        values = (colours[..., :3] * (colours[..., 3:] > 0)) @ np.array([65536.0, 256, 1])
     present = np.unique(values[values > 0])
     if len(present) > _MAX_MASK_VALUES or Path(path).suffix.lower() in {".jpg", ".jpeg"}:
         level = values if len(image.getbands()) == 1 else colours[..., :3].max(axis=2)

@@ -13,7 +13,7 @@ import numpy as np
 from intraop.datamodel.errors import InputError, suggestion
 from intraop.datamodel.instruments import LabelledImage
 from intraop.datamodel.names import name_key
-from intraop.io.images import read_image, read_mask
+from intraop.io.images import IMAGE_SUFFIXES, read_image, read_mask
 from intraop.io.tables import read_text
 
 T = TypeVar("T")
@@ -117,7 +117,9 @@ def _parsed(content: Any, form: type[T], file: Path) -> T:
 
 def _image(name: str, folders: list[Path], file: Path) -> np.ndarray:
     typed = PurePosixPath(name.replace("\\", "/"))
-    for candidate in (folder / tail for tail in (typed, typed.name) for folder in folders):
+    converted = [typed.stem + suffix for suffix in sorted(IMAGE_SUFFIXES)]
+    tails = [str(typed), typed.name, *converted]
+    for candidate in (folder / tail for tail in tails for folder in folders):
         if candidate.is_file():
             return read_image(candidate)
     raise InputError(

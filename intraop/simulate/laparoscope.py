@@ -114,7 +114,7 @@ class SimulatedLaparoscope:
         return self._scaled[size_px]
 
     def _tissue_at(self, time_s: float, tissue: np.ndarray, size_px: tuple[int, int]) -> np.ndarray:
-        pan_x, pan_y, zoom, roll = sum(path(time_s) for path in self._camera)
+        pan_x, pan_y, zoom, roll = np.sum([path(time_s) for path in self._camera], axis=0)
         # Nodes at the centres of 32 x 18 cells, where resizing expects them.
         x = ((np.arange(32) + 0.5) / 32 - 0.5) * size_px[0] / size_px[1]
         y = (np.arange(18)[:, None] + 0.5) / 18 - 0.5

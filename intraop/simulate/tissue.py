@@ -156,10 +156,10 @@ def _organs(
         part += (surface - part) * cover
         dome = 0.7 * short * np.sqrt((1.05 - radius * radius).clip(0))
         relief[near] += (dome - 0.8 * relief[near]) * cover
-    relief = cv2.GaussianBlur(relief, (0, 0), 0.008 * view)
+    rounded = cv2.GaussianBlur(relief, (0, 0), 0.008 * view)
     return (
         cv2.resize(np.ascontiguousarray(layers.clip(0).transpose(1, 2, 0)), size_px),
-        cv2.resize(relief, size_px, interpolation=cv2.INTER_CUBIC),
+        cv2.resize(rounded, size_px, interpolation=cv2.INTER_CUBIC),
     )
 
 

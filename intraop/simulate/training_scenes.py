@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from intraop.simulate.instruments import KINDS, Pose, draw_instrument, lay_over, project
-from intraop.simulate.tissue import blend, paint_tissue, smooth_noise
+from intraop.simulate.tissue import blend, paint_tissue, smooth_noise, tissue_colour
 
 _KIND_SHARES = (0.33, 0.17, 0.15, 0.1, 0.08, 0.17)
 _MIN_VISIBLE = 0.002
@@ -37,6 +37,8 @@ class TrainingScenes:
         """An RGB image, each pixel's instrument (from 1; 0 is none), and their angles (radians)."""
         tissue = self._tissue(rng)
         field = self._field_of_view(rng)
+        if rng.random() < 0.4:
+            tissue, _ = self._with_lobe(rng, tissue)
         if rng.random() < 0.2:
             tissue = self._with_clutter(rng, tissue)
         image, instances = tissue.copy(), np.zeros(tissue.shape[:2], np.uint8)
@@ -46,14 +48,8 @@ class TrainingScenes:
             pose = self._pose(rng, work)
             if self._add_instrument(rng, image, tissue, instances, field, pose):
                 angles_rad.append(pose.angle_rad)
-        if rng.random() < 0.25:
-            cover = self._lobe(rng)
-            near = self._tissue(rng)
-            if rng.random() < 0.4:  # so near the lamp that it burns out
-                near = cv2.convertScaleAbs(
-                    cv2.blur(near, (15, 15)), alpha=2, beta=rng.uniform(0, 160)
-                )
-            image = blend(image, near, cover)
+        if rng.random() < 0.3:
+            image, cover = self._with_lobe(rng, image)
             instances[cover > 0.5] = 0
         if rng.random() < 0.1:
             self._add_thread(rng, image)
@@ -64,6 +60,10 @@ class TrainingScenes:
         turn = rng.uniform(0, 2 * np.pi)
         linear = np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]])
         linear *= rng.uniform(0.65, 1.25, (2, 1)) * rng.choice([-1, 1], 2)
+        if rng.random() < 0.3:  # tissue under tension has long, straight folds
+            pull = np.exp(1j * rng.uniform(0, np.pi))
+            along = np.array([pull.real, pull.imag])
+            linear = 1.3 * linear @ (np.eye(2) - rng.uniform(0.4, 0.8) * np.outer(along, along))
         centre = rng.uniform(0.4, 0.6, 2) * canvas.shape[1::-1]
         warp = np.column_stack([linear, centre - linear @ self.size_px / 2])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
@@ -108,7 +108,7 @@ class TrainingScenes:
         # Few instruments cross the whole picture.
         if outward @ [np.cos(angle), np.sin(angle)] > rng.uniform(0, 0.3):
             angle += np.pi
-        width = float(np.clip(np.exp(rng.normal(np.log(0.115), 0.42)), 0.04, 0.33)) * size[1]
+        width = float(np.clip(np.exp(rng.normal(np.log(0.115), 0.5)), 0.04, 0.36)) * size[1]
         steep = rng.random() ** 2
         widening = 0.02 + 0.3 * steep * rng.uniform(0.4, 1)
         return Pose(tuple(end), angle, width, widening, rng.uniform(0.75, 1.15) - 0.4 * steep)
@@ -145,18 +145,18 @@ class TrainingScenes:
             rng.uniform(-0.05, 0.14) * (back.clip(0, 8) - 2)
         )
         around = np.array(cv2.mean(tissue[near])[:3]) + 5
-        tint = (around / around.mean()) ** (0.8 * rng.random() ** 2) * (around.mean() / 100) ** 0.4
+        tint = (around / around.mean()) ** (0.6 * rng.random() ** 2) * (around.mean() / 100) ** 0.4
         gains = [shown * gain * float(share) for share in tint]
         rgba = cv2.multiply(rgba, cv2.merge([*gains, shown]), dtype=cv2.CV_8U)
         seen = (rgba[..., 3] > 127) & (field[near] > 0.5)
         if np.count_nonzero(seen) < _MIN_VISIBLE * field.size:
             return False
-        if rng.random() < 0.35:  # wet steel mirrors the tissue, and all but vanishes against it
+        if rng.random() < 0.25:  # wet steel mirrors the tissue, and all but vanishes against it
             mirrored = cv2.cvtColor(cv2.blur(tissue[near], (21, 21)), cv2.COLOR_RGB2RGBA)
             mirrored = cv2.multiply(mirrored, cv2.merge([rgba[..., 3]] * 4), scale=1 / 255)
-            share = rng.uniform(0.15, 0.55) * (rng.uniform(3, 9) - back).clip(0.3, 1)
+            share = rng.uniform(0.1, 0.45) * (rng.uniform(3, 7) - back).clip(0.2, 1)
             rgba = blend(rgba, mirrored, share)
-        if rng.random() < 0.6:
+        if rng.random() < 0.5:
             rgba = cv2.GaussianBlur(
                 rgba, (0, 0), _log_uniform(rng, 0.4, 1.8), None, _log_uniform(rng, 0.4, 1.8)
             )
@@ -167,8 +167,10 @@ class TrainingScenes:
         instances[near][seen] = instances.max() + 1
         return True
 
-    def _lobe(self, rng: np.random.Generator) -> np.ndarray:
-        """The opacity of a lobe or band that comes in from the edge, as an instrument would."""
+    def _with_lobe(
+        self, rng: np.random.Generator, image: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A lobe or band that comes in from the edge, as an instrument would, and its opacity."""
         width, height = self.size_px
         turn = rng.uniform(0, 2 * np.pi)
         cos, sin = float(np.cos(turn)), float(np.sin(turn))
@@ -176,10 +178,21 @@ class TrainingScenes:
             self._x[:1] - width * (0.5 + 0.55 * cos),
             self._y[:, :1] - height * (0.5 + 0.55 * sin),
         )
-        along = (cos * x + sin * y) / (height * rng.uniform(0.15, 0.6))
-        across = (sin * x - cos * y) / (height * rng.uniform(0.07, 0.35))
-        inside = 1 - along * along - across * across + 0.2 * smooth_noise(rng, self.size_px, (6, 5))
-        return (inside * rng.uniform(3, 15)).clip(0, 1)
+        burnt = rng.random() < 0.35  # so near the lamp that it is white, and out of focus
+        along = (cos * x + sin * y) / (height * rng.uniform(0.12, 0.35 if burnt else 0.7))
+        across = (sin * x - cos * y) / (height * _log_uniform(rng, 0.15 if burnt else 0.06, 0.8))
+        inside = 1 - along * along - across * across
+        inside += rng.uniform(0.05, 0.25) * smooth_noise(rng, self.size_px, (6, 5))
+        lobe = self._tissue(rng)
+        if burnt:
+            lobe = cv2.blur(lobe, (15, 15))
+            lobe = cv2.convertScaleAbs(lobe, alpha=rng.uniform(1.2, 2.5), beta=rng.uniform(40, 200))
+        elif rng.random() < 0.6:  # one smooth organ
+            plain = np.clip(255 * tissue_colour(rng) * rng.uniform(0.7, 1.4), 0, 255)
+            lobe = blend(lobe, plain, np.full_like(inside, rng.uniform(0.5, 0.85)))
+        lobe = _lit(lobe, 1.1 - rng.uniform(0, 0.5) * (1 - 2 * inside).clip(0, 1))
+        cover = (inside * rng.uniform(3, 8 if burnt else 20)).clip(0, 1)
+        return blend(image, lobe, cover), cover
 
     def _with_clutter(self, rng: np.random.Generator, tissue: np.ndarray) -> np.ndarray:
         """Things that are grey or shiny and yet are no instruments: clips, a bag, gauze."""
@@ -239,7 +252,9 @@ class TrainingScenes:
         x = self._x[:1] / width - rng.normal(0.5, 0.12)
         y = self._y[:, :1] / height - rng.normal(0.5, 0.12)
         fall = rng.uniform(0, 3)
-        light = np.exp(-fall * x * x) * (np.exp(-fall * y * y) * _log_uniform(rng, 0.8, 1.7))
+        # The camera's automatic exposure evens out most of the difference between scenes.
+        gain = (125 / (np.mean(cv2.mean(image)[:3]) + 10)) ** 0.65 * _log_uniform(rng, 0.65, 1.35)
+        light = np.exp(-fall * x * x) * (np.exp(-fall * y * y) * float(gain))
         image = _lit(image, light * field)
         left, top = rng.integers(width), rng.integers(height)
         grain = self._grain[top : top + height, left : left + width]

@@ -2,7 +2,6 @@
 
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -30,6 +29,7 @@ from intraop.io.images import MaskFolder, image_files, read_image, write_mask
 from intraop.io.video import VIDEO_SUFFIXES, open_video
 from intraop.io.video_writer import write_video
 from intraop.report.instrument_preview import draw_instruments
+from intraop.study.hotspot import hotspot_predictor
 from intraop.vision.circle import PictureArea, find_picture_area
 
 Refiner = Callable[[np.ndarray, list[Instrument], PictureArea], list[Instrument]]
@@ -58,7 +58,7 @@ def load_detector(path: Path | str | None = None) -> InstrumentDetector:
 
 def predict_video(
     video: Path | str,
-    method: str = "tips",
+    method: str | None = None,
     *,
     model: Path | str | None = None,
     averaging_s: float = 0.0,
@@ -66,21 +66,24 @@ def predict_video(
     fill: bool = False,
     progress: Progress = no_progress,
 ) -> pd.DataFrame:
-    """A built-in predictor's track with a row for every frame, and that row's `status`.
+    """A predictor's track with a row for every frame, and that row's `status`.
 
-    It is `ok`, or `no_instrument` with an empty point. With `fill`, such rows are `filled` as in
-    `intraop.affordance.fill_gaps`.
+    The method is `hotspot` if `model` is a hotspot model, and else `tips` unless one is named.
+    It is `ok`, or `lost` where no instrument was found. Such rows are empty, unless `fill` bridges
+    them as `intraop.affordance.fill_gaps` does. Lag profiles leave them out either way.
     """
     if not 0 <= averaging_s <= 10 or not (max_rate_hz is None or 0 < max_rate_hz < np.inf):
         raise InputError("averaging must be from 0 to 10 s, and a rate must be above 0.")
-    predictor = BuiltIn(method, averaging_s, max_rate_hz)
+    frames = open_video(video)
+    hotspot = hotspot_predictor(model, frames, max_rate_hz) if model else None
+    if method and (method == "hotspot") != bool(hotspot):
+        raise InputError("a hotspot model goes with the method 'hotspot', and with no other.")
     if averaging_s and method != "axes":
         raise InputError("only the method 'axes' is averaged. Leave out the averaging.")
-    if model:
-        predictor = replace(predictor, detector=load_detector(model))
-    frames = open_video(video)
+    detector = load_detector(model) if model and not hotspot else None
+    predictor = hotspot or BuiltIn(method or "tips", averaging_s, max_rate_hz, detector)
     track = predictor.predict(frames, progress)
-    track["status"] = np.where(track.x_px.notna(), "ok", "filled" if fill else "no_instrument")
+    track["status"] = np.where(track.x_px.notna(), "ok", "lost")
     return fill_gaps(track, frames.size_px) if fill else track
 
 

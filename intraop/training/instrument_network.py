@@ -156,6 +156,6 @@ def train_network(
             outputs = network(images)
         return _loss(outputs, mask, cell)
 
-    rates = {network.decoder: rate, network.encoder.stages[1:]: 0.4 * rate}
+    rates = {network.decoder: rate, network.encoder.stages[1:]: 0.3 * rate}
     optimise(network, rates, next_loss, steps, progress)
     network.to("cpu", memory_format=torch.contiguous_format)

@@ -6,14 +6,16 @@ import torch
 from transformers import Sam2Model
 
 from intraop.affordance.accuracy import intersection_over_union
-from intraop.affordance.geometry import measure
+from intraop.affordance.geometry import mask_points, measure
 from intraop.datamodel.errors import InputError
 from intraop.datamodel.instruments import Instrument
 from intraop.vision.circle import PictureArea
 
 SAM2_MODEL = "facebook/sam2.1-hiera-tiny"
-_MIN_AGREEMENT = 0.3
-"""SAM2's mask is refused if its IoU with the prompting one is lower: it has outlined tissue."""
+_ROLES = [2, 3, 1, 1, 1]
+"""SAM2's labels for a box's two corners, and for three points on the object."""
+_MIN_CONFIDENCE, _MIN_AGREEMENT = 0.3, 0.3
+"""The prompting mask is kept if SAM2 expects a lower IoU of its own, or has less with that one."""
 _MEAN, _DEVIATION = 255 * np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 
 
@@ -50,22 +52,20 @@ class Sam2Refiner:
         with torch.inference_mode():
             output = self._network(
                 pixel_values=pixels.to(self._device),
-                input_boxes=points[:, :, :2].flatten(2),
-                input_points=points[:, :, 2:],
-                input_labels=torch.ones_like(points[:, :, 2:, 0], dtype=torch.long),
+                input_points=points,
+                input_labels=torch.tensor([[_ROLES] * len(instruments)], device=self._device),
                 multimask_output=False,
             )
         logits = output.pred_masks[0, :, 0].cpu().numpy()
-        inside = area.mask()[area.box_px[1] : area.box_px[3], area.box_px[0] : area.box_px[2]]
-        inside = cv2.resize(inside.astype(np.uint8), logits.shape[1:]) > 0
+        confidences = output.iou_scores.flatten().tolist()
         return [
-            _refined(found, (logit > 0) & inside, area)
-            for found, logit in zip(instruments, logits, strict=True)
+            _refined(found, logit, area) if confidence >= _MIN_CONFIDENCE else found
+            for found, logit, confidence in zip(instruments, logits, confidences, strict=True)
         ]
 
 
 def _prompt(instrument: Instrument, area: PictureArea) -> np.ndarray:
-    """Two corners of a box round the mask and the tip, then the mask's deepest point.
+    """Two corners of a box round the mask and the tip, then the deepest point of each third.
 
     All are shares of the picture.
     """
@@ -75,15 +75,21 @@ def _prompt(instrument: Instrument, area: PictureArea) -> np.ndarray:
     first, last = np.reshape(area.box_px, (2, 2))
     tip = (np.array([instrument.x_px, instrument.y_px]) - first) / (last - first)
     corners = np.array([[left, top], [left + width, top + height]]) / size
-    deepest = cv2.minMaxLoc(cv2.distanceTransform(np.pad(mask, 1), cv2.DIST_L2, 3))[3]
+    places = np.argwhere(mask)[:, ::-1] + 0.5
+    depth = cv2.distanceTransform(np.pad(mask, 1), cv2.DIST_L2, 3)[1:-1, 1:-1][instrument.mask]
+    thirds = np.array_split(np.argsort(mask_points(mask, area)[0] @ instrument.direction), 3)
+    deepest = places[[third[depth[third].argmax()] for third in thirds]]
     box = np.minimum(corners[0], tip - 0.03), np.maximum(corners[1], tip + 0.03)
-    return np.array([*box, (np.array(deepest) - 0.5) / size]).clip(0, 1)
+    return np.array([*box, *deepest / size]).clip(0, 1)
 
 
-def _refined(instrument: Instrument, mask: np.ndarray, area: PictureArea) -> Instrument:
+def _refined(instrument: Instrument, logit: np.ndarray, area: PictureArea) -> Instrument:
+    mask = cv2.blur(logit, (3, 3)) > 0
     _, pieces, sizes, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
     # A stray speck would be taken for the tip.
-    mask = mask & (sizes[pieces, cv2.CC_STAT_AREA] >= 0.05 * np.count_nonzero(mask))
+    mask = mask & (
+        sizes[:, cv2.CC_STAT_AREA].take(pieces.astype(int)) >= 0.05 * np.count_nonzero(mask)
+    )
     before = cv2.resize(instrument.mask.view(np.uint8), mask.shape[::-1]) > 0
     if intersection_over_union(mask, before) < _MIN_AGREEMENT:
         return instrument

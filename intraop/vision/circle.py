@@ -78,7 +78,8 @@ def find_picture_area(
     if circle is not None:
         centre, radius = circle[:2] + 0.5, circle[2] + 0.5
         box = np.clip([centre - radius, centre + radius], *box)
-        circle_px = (*(centre * scale - 0.5).tolist(), float(radius * scale[0]))
+        x_px, y_px = (centre * scale - 0.5).tolist()
+        circle_px = x_px, y_px, float(radius * scale[0])
     # Only a long straight edge is a black bar. Elsewhere the picture may just be dark.
     edges = [[lit[:, left], lit[top]], [lit[:, right - 1], lit[bottom - 1]]]
     barred = [[edge.mean() > 0.35 for edge in pair] for pair in edges]
