@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from intraop.io.tables import read_table
-from intraop.io.times import seconds, time_headers
+from intraop.io.times import boris_offset_s, seconds, time_headers
 
 _ALIASES = {
     "time_s": time_headers("time", "onset", "start", "timestamp"),
@@ -18,7 +18,7 @@ def read_events(path: Path | str) -> pd.DataFrame:
     table = read_table(path, ["time_s", "event"], _ALIASES)
     names = table.labels("event", required=True)
     time_s = seconds(table, "time_s", required=True, about="event '" + names + "'")
-    events = pd.DataFrame({"time_s": time_s, "event": names})
+    events = pd.DataFrame({"time_s": time_s - boris_offset_s(table), "event": names})
     # BORIS writes a second row when a state ends.
     ends = pd.concat([table.text("status"), table.text("behavior_type")], axis=1)
     events = events[~(ends == "STOP").any(axis=1)]

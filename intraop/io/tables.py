@@ -8,8 +8,9 @@ import warnings
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,8 @@ from intraop.io.limits import damaged, unpacked_limit
 
 MAX_TABLE_BYTES = 1_000_000_000
 HEADER_SEARCH_ROWS = 50
-_MISSING = ["", "na", "n/a", "nan", "null", "none", "-", "–", "—", "#n/a", "."]
+_BLOCK_ROWS = 500
+MISSING = ["", "na", "n/a", "nan", "null", "none", "-", "–", "—", "#n/a", "."]
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
 _FORMULA_START = r"[=+\-@\t\r]"
 
@@ -49,6 +51,8 @@ class Table:
     separator: str = ""
     headers: Mapping[str, str] = field(default_factory=dict)
     """For each column, the `column_key` of its header as it was typed."""
+    above: Sequence[list[str]] = ()
+    """The rows above the header."""
 
     def __contains__(self, column: str) -> bool:
         return column in self.cells
@@ -72,13 +76,15 @@ class Table:
     def numbers(self, column: str, *, required: bool = False) -> pd.Series:
         """Floats, with a decimal point or comma. Empty cells, `NA` and the like are NaN."""
         typed = self.text(column, required=required)
+        if (quick := plain_numbers(typed)) is not None:
+            return quick
         plain = typed.str.replace("−", "-")
         if plain.str.contains("[, \u00a0\u202f'’]").any():
             plain = self._without_grouping(column, plain)
         values = pd.to_numeric(plain, errors="coerce").astype(float)
         unread = typed[~np.isfinite(values)]
         if not required:
-            unread = unread[~unread.str.lower().isin(_MISSING)]
+            unread = unread[~unread.str.lower().isin(MISSING)]
         if len(unread):
             raise self.error(
                 unread.index[0], f"'{column}' is '{unread.iloc[0]}'. Give a plain number."
@@ -110,6 +116,17 @@ class Table:
         return typed.str.replace(",", ".")
 
 
+def plain_numbers(typed: pd.Series) -> pd.Series | None:
+    """A column as programs write it, several times faster. None if any cell is written otherwise."""
+    cells = typed.tolist()
+    if re.fullmatch(r"[0-9.eE+-]*", "".join(cells)):
+        with suppress(ValueError):
+            values = np.array([cell or "nan" for cell in cells], dtype=float)
+            if not np.isinf(values).any():
+                return pd.Series(values, typed.index, name=typed.name)
+    return None
+
+
 def read_text(path: Path | str) -> str:
     """A text file in any of the encodings that editors and spreadsheets save."""
     path = Path(path)
@@ -135,7 +152,13 @@ def _decoded(content: bytes, path: Path) -> charset_normalizer.CharsetMatch:
     return text
 
 
-def read_table(path: Path | str, required: Sequence[str], aliases: Aliases | None = None) -> Table:
+def read_table(
+    path: Path | str,
+    required: Sequence[str],
+    aliases: Aliases | None = None,
+    *,
+    max_rows: int | None = None,
+) -> Table:
     """Read the table whose header holds the `required` columns, wherever in the file it starts.
 
     Headers are matched through `column_key` and renamed through `aliases` (name: other names).
@@ -147,13 +170,14 @@ def read_table(path: Path | str, required: Sequence[str], aliases: Aliases | Non
     nearest: list[str] = []
     best = (-1, 0)
     for separator, rows in _readings(path):
-        rows = iter(rows)
+        rows, above = iter(rows), []
         for number, row in zip(range(1, HEADER_SEARCH_ROWS + 1), rows, strict=False):
             keys = [column_key(cell) for cell in row]
             header = [key if names.get(key, key) in keys else names[key] for key in keys]
             if set(required) <= set(header):
-                table = _table(path, separator, header, rows, number + 1)
-                return replace(table, headers=dict(zip(header, keys, strict=True)))
+                table = _table(path, separator, header, islice(rows, max_rows), number + 1)
+                return replace(table, headers=dict(zip(header, keys, strict=True)), above=above)
+            above.append(row)
             score = (len(set(required) & set(header)), sum(map(bool, header)))
             if score > best:
                 best, nearest = score, header
@@ -237,7 +261,10 @@ def sheet_rows(
 
 def _shown(cell: Any) -> str:
     if isinstance(cell.value, datetime.time | datetime.timedelta):
-        clock = pd.Timedelta(str(cell.value).replace(",", "")).round("ms").total_seconds()
+        is_span = isinstance(cell.value, datetime.timedelta)
+        clock = round(pd.Timedelta(cell.value if is_span else str(cell.value)).total_seconds(), 3)
+        if clock < 0:
+            return f"{clock} s"
         hours, minutes, rest = int(clock // 3600), int(clock % 3600 // 60), clock % 60
         # A spreadsheet stores a typed 12:30 as hours, whatever was meant: keep it as typed.
         if not rest and "s" not in cell.number_format.lower():
@@ -252,23 +279,24 @@ def _table(
     repeated = [name for name, count in Counter(header).items() if name and count > 1]
     if repeated:
         raise InputError(f"two columns are both '{repeated[0]}'. Remove or rename one.", path)
-    cells = pd.DataFrame(list(rows), dtype=str).fillna("")
-    cells.index = pd.RangeIndex(first_row, first_row + len(cells))
-    cells = cells.reindex(columns=range(max(len(header), cells.shape[1])), fill_value="").astype(
-        str
-    )
-    cells = cells.apply(lambda column: column.str.strip())
-    overflow = (cells.iloc[:, len(header) :] != "").any(axis=1)
-    if separator and overflow.any():
-        raise InputError(
-            f"row {overflow.idxmax()} has more cells than the header. "
-            f"Put quotes round a cell that holds '{separator}', or name the extra column.",
-            path,
-        )
-    cells = cells.iloc[:, [place for place, name in enumerate(header) if name]]
-    cells.columns = [name for name in header if name]
-    cells = cells[(cells != "").any(axis=1)]
-    for name in cells:
-        if cells[name].str.startswith("'").any():
-            cells[name] = cells[name].str.replace(f"^'(?={_FORMULA_START})", "", regex=True)
-    return Table(cells, path, separator)
+    columns: dict[str, list[str]] = {name: [] for name in header if name}
+    filled: list[bool] = []
+    rows = iter(rows)
+    while block := list(islice(rows, _BLOCK_ROWS)):
+        for number, row in enumerate(block, first_row + len(filled)):
+            if separator and len(row) > len(header) and "".join(row[len(header) :]).strip():
+                raise InputError(
+                    f"row {number} has more cells than the header. "
+                    f"Put quotes round a cell that holds '{separator}', or name the extra column.",
+                    path,
+                )
+        upright = islice(zip_longest(header, *block, fillvalue=""), len(header))
+        named = {name: list(map(str.strip, cells)) for name, *cells in upright if name}
+        filled += map(any, zip(*named.values(), strict=True))
+        for name, cells in named.items():
+            if "'" in "".join(cells):
+                cells = [re.sub(f"^'(?={_FORMULA_START})", "", cell) for cell in cells]
+            columns[name] += cells
+    index = pd.RangeIndex(first_row, first_row + len(filled))
+    cells_by_row = pd.DataFrame(columns, index, dtype=str)
+    return Table(cells_by_row[np.array(filled, dtype=bool)], path, separator)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pandas as pd
 
 from intraop.io.limits import MAX_HOURS
-from intraop.io.tables import Table
+from intraop.io.tables import MISSING, Table, column_key
 
 _UNITS_S = {
     **dict.fromkeys(["s", "sec", "secs", "second", "seconds", "ss_msec"], 1.0),
@@ -37,7 +37,9 @@ def seconds(
     `12:30` is refused unless the header says `mm:ss`. `about` says what each row is, for errors.
     """
     typed = table.text(column, required=required)
-    worded = typed.str.contains(r"\d:|\d ?[hms]", case=False)
+    worded = pd.Series(False, typed.index)
+    if re.search("[:a-df-zA-DF-Z]", "".join(typed.tolist())):
+        worded = typed.str.contains("(?i)[:a-df-z]") & ~typed.str.lower().isin(MISSING)
     unit = _ending(table.headers.get(column, column), [*_CLOCK_FORMS, *_UNITS_S])
     numeric = replace(table, cells=table.cells[~worded])
     values = numeric.numbers(column, required=required) * _UNITS_S.get(unit, 1.0)
@@ -52,6 +54,17 @@ def seconds(
             subject = f"'{column}'" if about is None else f"'{column}' of {about[row]}"
             raise table.error(row, f"{subject} is '{cell}', {error}") from None
     return values
+
+
+def boris_offset_s(table: Table) -> float:
+    """What BORIS added to the times in its video. Its exports give it in a column or a title."""
+    for cells in table.above:
+        if len(cells) > 1 and column_key(cells[0]) == "time_offset_s":
+            title = pd.DataFrame(
+                {"time_offset_s": [cells[1].strip()]}, [table.above.index(cells) + 1]
+            )
+            table = replace(table, cells=title)
+    return float(next(iter(table.numbers("time_offset_s").dropna()), 0))
 
 
 def _ending(header: str, endings: Iterable[str]) -> str:

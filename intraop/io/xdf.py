@@ -96,7 +96,8 @@ def load(path: Path, stream: Stream, streams: Sequence[Stream]) -> Loaded:
         loaded, _ = pyxdf.load_xdf(
             file, [stream.number, *marking], on_chunk=keep, dejitter_timestamps=False
         )
-    markers, time_s = [], np.empty(0)
+    markers: list[tuple[float, str]] = []
+    time_s = np.empty(0)
     for one in loaded:
         if one["info"]["stream_id"] == stream.number:
             time_s = one["time_stamps"]

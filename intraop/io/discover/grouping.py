@@ -94,7 +94,7 @@ def _fits(group: Group) -> bool:
 
 
 def _overlap(a: Found, b: Found) -> bool | None:
-    """Whether half of the shorter one lies in the other. None if their clocks cannot be compared."""
+    """Whether half of the shorter lies in the other. None if their clocks cannot be compared."""
     if not (a.start and b.start and a.duration_s and b.duration_s):
         return None
     starts = [a.start, b.start]

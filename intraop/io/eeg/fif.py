@@ -1,6 +1,5 @@
 """MNE's FIF files, with their later parts."""
 
-import warnings
 from pathlib import Path
 
 import mne
@@ -8,7 +7,7 @@ import mne
 from intraop.datamodel.eeg import SampleRun
 from intraop.datamodel.errors import InputError
 from intraop.datamodel.intervals import Intervals
-from intraop.io.eeg.mne_raw import annotated_samples, mne_source
+from intraop.io.eeg.mne_raw import annotated_samples, mne_source, opened
 from intraop.io.eeg.source import Source, check_shape, runs_from
 
 _JOINS = {"edge boundary", "bad boundary"}
@@ -18,13 +17,11 @@ _SKIP = "bad_acq_skip"
 def read_fif(path: Path, accept_truncated: bool) -> Source:
     if path.name.lower().removesuffix(".gz").endswith(("epo.fif", "ave.fif")):
         raise InputError("this FIF file holds epochs or averages. Give the continuous recording.")
-    with warnings.catch_warnings(record=True) as caught, mne.utils.catch_logging():
-        warnings.simplefilter("always")
-        raw = mne.io.read_raw_fif(path, on_split_missing="warn", verbose="warning")
+    raw, warned = opened(mne.io.read_raw_fif, path, on_split_missing="warn")
     rate_hz, n_samples = raw.info["sfreq"], int(raw.n_times)
     check_shape(len(raw.ch_names), rate_hz)
     notes = []
-    if any(str(one.message).startswith(("Split raw file", "Invalid tag")) for one in caught):
+    if "Split raw file" in warned or "Invalid tag" in warned:
         found = f"ends after {n_samples} samples, and the rest or its next part is missing"
         if not accept_truncated:
             raise InputError(
@@ -33,7 +30,7 @@ def read_fif(path: Path, accept_truncated: bool) -> Source:
             )
         notes.append(f"The recording {found}.")
         n_samples = _readable_samples(raw)
-    marks = annotated_samples(raw)
+    marks = annotated_samples(raw, raw.annotations)
     joins = sorted({round(at) for at, _, name in marks if name.lower() in _JOINS})
     runs = runs_from([(at, None) for at in joins], n_samples, rate_hz, notes)
     # MNE fills a pause in acquisition with zeros.

@@ -1,7 +1,9 @@
 """A recording that MNE has opened, as a source."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import mne
 import numpy as np
@@ -18,9 +20,21 @@ class _Samples:
         return self.raw.get_data(np.asarray(picks), first, stop, verbose="error")
 
 
-def annotated_samples(raw: mne.io.BaseRaw) -> list[tuple[float, float, str]]:
+def opened(
+    reader: Callable[..., mne.io.BaseRaw], path: Path, **options: str
+) -> tuple[mne.io.BaseRaw, str]:
+    """The recording and the text of MNE's warnings, which is its only word on missing parts."""
+    with warnings.catch_warnings(record=True) as caught, mne.utils.catch_logging():
+        warnings.simplefilter("always")
+        raw = reader(path, verbose="warning", **options)
+    return raw, "\n".join(str(one.message) for one in caught)
+
+
+def annotated_samples(
+    raw: mne.io.BaseRaw, marks: mne.Annotations
+) -> list[tuple[float, float, str]]:
     """Each annotation's position and length in samples, and its name."""
-    rate_hz, marks = raw.info["sfreq"], raw.annotations
+    rate_hz = raw.info["sfreq"]
     positions = ((marks.onset - raw.first_time) * rate_hz).round(3)
     return list(zip(positions, marks.duration * rate_hz, map(str, marks.description), strict=True))
 

@@ -1,4 +1,4 @@
-"""From a file's channels to an MNE object that holds the scalp EEG in volts, and nothing personal."""
+"""From a file's channels to an MNE object with the scalp EEG in volts, and nothing personal."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -139,7 +139,7 @@ def _volts(source: Source, picks: list[int], notes: list[str]) -> np.ndarray:
 
 
 def _amplitudes_uv(source: Source, picks: list[int], volts: np.ndarray) -> tuple[float, float]:
-    """The median channel's SD in the quietest and the loudest of a few seconds. Flat is left out."""
+    """The median live channel's SD in the quietest and the loudest of a few seconds."""
     length = min(max(round(source.rate_hz), 2), source.n_samples)
     quietest_uv, loudest_uv = np.inf, 0.0
     for first in np.linspace(0, source.n_samples - length, _PROBES).astype(int):

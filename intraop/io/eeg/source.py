@@ -15,13 +15,14 @@ from intraop.io.limits import MAX_CHANNELS, MAX_EEG_RATE_HZ, MAX_HOURS
 MAX_TRIGGERS = 100_000
 TRIGGER_LABELS = {"status", "trigger", "triggers", "trig", "trig1", "trg", "sti 014", "sti101"}
 BLOCK_SAMPLES = 100_000
+# MNE-LSL writes a unit as its power of ten; the last two are µV in UTF-8 and Shift JIS, misread.
 _VOLTS = {
     **dict.fromkeys(["v", "volt", "volts"], 1.0),
-    **dict.fromkeys(["mv", "millivolt", "millivolts"], 1e-3),
-    **dict.fromkeys(["uv", "μv", "microvolt", "microvolts", "âμv", "\x83êv"], 1e-6),
-    **dict.fromkeys(["nv", "nanovolt", "nanovolts"], 1e-9),
+    **dict.fromkeys(["mv", "millivolt", "millivolts", "-3"], 1e-3),
+    **dict.fromkeys(["uv", "μv", "microvolt", "microvolts", "-6", "âμv", "\x83êv"], 1e-6),
+    **dict.fromkeys(["nv", "nanovolt", "nanovolts", "-9"], 1e-9),
 }
-_UNSTATED = {"", "n/a", "na", "none", "unknown", "?"}
+_UNSTATED = {"", "n/a", "na", "none", "unknown", "?", "0"}
 
 Read = Callable[[Sequence[int], int, int], np.ndarray]
 """(channel numbers, first sample, stop) to a channels-by-samples array in the file's units."""
@@ -97,7 +98,7 @@ def usable_samples(present: int, stated: int | None, accept: bool, notes: list[s
 def runs_from(
     joins: Iterable[tuple[int, float | None]], n_samples: int, rate_hz: float, notes: list[str]
 ) -> list[SampleRun]:
-    """Runs that break at each (first sample, its time). A time of None is a pause of unknown length."""
+    """Runs that break at each (first sample, its time). The time is None where unknown."""
     runs = []
     first, start_s, unknown = 0, 0.0, 0
     for stop, next_s in [*(join for join in joins if 0 < join[0] < n_samples), (n_samples, np.inf)]:

@@ -1,6 +1,6 @@
 """The EEG stream of an XDF file."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -17,7 +17,7 @@ from intraop.io.eeg.scalp import electrodes, named_channels
 from intraop.io.eeg.source import Channel, Source, channel_triggers, check_shape
 
 _CATCH_UP_S = 2.0
-_SHORTEST_GAP_S = 0.01
+_TOLERANCE_S = 0.05
 _RATE_TOLERANCE = 0.005
 _EEG_TYPES = {"", "eeg", "exg"}
 
@@ -81,18 +81,36 @@ def sample_runs(stamps_s: np.ndarray, rate_hz: float) -> tuple[list[SampleRun], 
     delay_s = stamps_s - period_s * np.arange(len(stamps_s))
     floor_s = minimum_filter1d(delay_s, window, origin=-(window // 2), mode="nearest")
     jitter_s = np.median(delay_s - floor_s)
-    least_s = max(0.75 * period_s, _SHORTEST_GAP_S, 2 * jitter_s)
+    least_s = max(0.75 * period_s, _TOLERANCE_S, 4 * jitter_s)
     breaks = np.flatnonzero(np.diff(floor_s) > least_s) + 1
     bounds: list[tuple[int, int, float, float]] = []
-    for first, stop in pairwise([0, *breaks.tolist(), len(stamps_s)]):
+    between = list(pairwise([0, *breaks.tolist(), len(stamps_s)]))
+    for first, stop in _straight_pieces(floor_s, between, 2 * least_s, 5 * window):
         count, step_s = stop - first, period_s
         if count >= window:
-            step_s += np.polyfit(np.arange(count), delay_s[first:stop] - delay_s[first], 1)[0]
+            slope_s = np.polyfit(np.arange(count), delay_s[first:stop] - delay_s[first], 1)[0]
+            step_s += slope_s if abs(slope_s) < period_s / 2 else 0
         start_s = stamps_s[first:stop].mean() - step_s * (count - 1) / 2
         start_s = max(start_s, bounds[-1][3]) if bounds else start_s
         bounds.append((first, stop, float(start_s), float(start_s + step_s * count)))
     zero_s = bounds[0][2]
     return [SampleRun(a, b, start - zero_s, end - zero_s) for a, b, start, end in bounds], zero_s
+
+
+def _straight_pieces(
+    floor_s: np.ndarray, pieces: list[tuple[int, int]], tolerance_s: float, shortest: int
+) -> Iterator[tuple[int, int]]:
+    """Split where losses too small to be gaps have bent the delay away from a straight line."""
+    pending = pieces[::-1]
+    while pending:
+        first, stop = pending.pop()
+        chord_s = np.linspace(floor_s[first], floor_s[stop - 1], stop - first)
+        bend_s = np.abs(floor_s[first:stop] - chord_s)[shortest:-shortest]
+        if len(bend_s) and bend_s.max() > tolerance_s:
+            middle = first + shortest + int(bend_s.argmax())
+            pending += [(middle, stop), (first, middle)]
+        else:
+            yield first, stop
 
 
 def _channels(stream: xdf.Stream) -> list[Channel]:

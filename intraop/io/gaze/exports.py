@@ -53,6 +53,7 @@ class Export:
         count = 0
         read = self._text_blocks if self.separator else self._sheet_blocks
         for cells in read(places, text_places, glance):
+            cells.columns = places
             block = pd.DataFrame(index=cells.index)
             for name, place in numbers.items():
                 block[name] = np.nan if place is None else self._numbers(cells[place], place)
@@ -61,11 +62,6 @@ class Export:
             count += len(block)
             check_count(count // 4)
             yield block
-
-    def table(
-        self, numbers: Mapping[str, int | None], texts: Mapping[str, int | None] | None = None
-    ) -> pd.DataFrame:
-        return joined(self.blocks(numbers, texts))
 
     def _numbers(self, cells: pd.Series, place: int) -> pd.Series:
         if pd.api.types.is_numeric_dtype(cells):
@@ -92,10 +88,10 @@ class Export:
             "sep": self.separator,
             "decimal": self.decimal,
             "header": None,
-            "names": range(len(self.header)),
-            "usecols": places,
+            "names": list(map(str, range(len(self.header)))),
+            "usecols": list(map(str, places)),
             "index_col": False,
-            "dtype": dict.fromkeys(text_places, str),
+            "dtype": dict.fromkeys(map(str, text_places), str),
             "keep_default_na": False,
             "na_values": ["", "nan", "NaN"],
             "low_memory": False,
@@ -129,7 +125,7 @@ class Export:
                     for row in islice(sheet, size)
                 ]:
                     index = pd.RangeIndex(first, first + len(rows))
-                    yield pd.DataFrame(rows, index, places, dtype=object).infer_objects()
+                    yield pd.DataFrame(rows, index, dtype=object).infer_objects()
                     first += len(rows)
                     if glance:
                         return

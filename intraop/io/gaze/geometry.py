@@ -11,6 +11,7 @@ from intraop.io.gaze.samples import ANGLES
 _BEYOND_IMAGE = 0.1
 _TURNING_DEG_S = 10.0
 _SLOW_DEG_S = 60.0
+_LEAST_GAIN = 0.2  # 1 while a target is held; real recordings gave 0.3 to 0.9 overall
 
 
 def ray_angles(
@@ -55,7 +56,7 @@ def checked_camera(
 
 
 def with_field_of_view(gaze: Gaze, field_of_view_deg: tuple[float, float] | None) -> Gaze:
-    """Give a recording that has no geometry the stated one, as a flat image seen from the middle."""
+    """Give a recording without geometry the stated one: a flat image, seen from its middle."""
     samples = gaze.samples
     if samples["azimuth_deg"].notna().any() or samples["x"].isna().all():
         return gaze
@@ -89,7 +90,7 @@ def with_confirmed_gyroscope(gaze: Gaze, gyroscope: pd.DataFrame) -> Gaze:
         turning = (np.abs(head) > _TURNING_DEG_S) & (np.abs(eye) < _SLOW_DEG_S)
         if turning.sum() >= 20:
             gains.append(np.median(-eye[turning] / head[turning]))
-    if gains and min(gains) > 0.5:
+    if gains and min(gains) > _LEAST_GAIN:
         return replace(gaze, gyroscope=gyroscope)
     note = "The gyroscope was not used: the eyes were not seen to turn against it."
     return replace(gaze, notes=(*gaze.notes, note))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -161,7 +161,7 @@ def _origins_us(segments: list[_Segment], notes: list[str]) -> Iterator[float]:
     """The device time, in each segment, that stands for the recording's time zero."""
     origin_us = segments[0].video_zero_us
     yield origin_us
-    for before, one in zip(segments, segments[1:], strict=False):
+    for before, one in pairwise(segments):
         last_us = before.rows["gp"][:, 0].max()
         dated_us = None
         if before.began and one.began:

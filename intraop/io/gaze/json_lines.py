@@ -73,7 +73,7 @@ def unpacked_blocks(path: Path, what: str, notes: list[str]) -> Iterator[bytes]:
                         path,
                     )
                 yield block
-        except isal_zlib.error:
+        except isal_zlib.error:  # type: ignore[misc]
             raise InputError(f"the {what} file is damaged inside. Copy it again.", path) from None
 
 

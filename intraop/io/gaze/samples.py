@@ -120,7 +120,7 @@ def event_table(events: Iterable[tuple[float, str]]) -> pd.DataFrame:
 
 
 def at_times(time_s: np.ndarray, other_s: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Another stream's diameters at the gaze samples: NaN beside its lost values and in its holes."""
+    """Another stream's diameters at the gaze samples: NaN beside lost ones and in holes."""
     timed = np.isfinite(other_s)
     other_s, first = np.unique(other_s[timed], return_index=True)
     if len(other_s) < 2:

@@ -40,11 +40,13 @@ def check(found: Recording, recording: str | None) -> float | None:
         return read(found, recording).segments[-1].end_s
     if export := open_export(found.path, prolab.TIME):
         prolab.check_prolab(export, recording)
+    elif found.path.suffix.lower() != ".xlsx":
+        _read_plain(found.path, max_rows=1000)
     return None
 
 
-def _read_plain(path: Path) -> Gaze:
-    table = read_table(path, ["time_s"], _ALIASES)
+def _read_plain(path: Path, max_rows: int | None = None) -> Gaze:
+    table = read_table(path, ["time_s"], _ALIASES, max_rows=max_rows)
     notes = []
     if ends_in_half_line(path, table.separator, len(table.cells.columns)):
         table = replace(table, cells=table.cells[:-1])

@@ -13,7 +13,7 @@ from intraop.datamodel.errors import InputError
 from intraop.io.phases.boris import without_offset
 from intraop.io.phases.stretches import Stretch, Switch, chosen_tier, paired
 from intraop.io.tables import MissingColumnsError, Table, read_table, read_text
-from intraop.io.times import seconds, time_headers
+from intraop.io.times import boris_offset_s, seconds, time_headers
 
 CHOLEC80_RATE_HZ = 25.0
 _ALIASES = {
@@ -44,8 +44,7 @@ def read_phase_table(
         subject = chosen_tier(list(table.text("subject").unique()), tier, "subject")
         table = replace(table, cells=table.cells[table.text("subject") == subject])
     stretches = _by_stretch(table) if "start_s" in table else _by_switch(table, kind)
-    offsets_s = table.numbers("time_offset_s").dropna()
-    return without_offset(stretches, float(offsets_s.iloc[0]) if len(offsets_s) else 0.0)
+    return without_offset(stretches, boris_offset_s(table))
 
 
 def _table(path: Path) -> Table:
@@ -55,7 +54,9 @@ def _table(path: Path) -> Table:
     if path.suffix.lower() == ".txt":
         lines = pd.Series(read_text(path).splitlines(), dtype=str).str.strip()
         lines.index += 1
-        cells = lines[lines != ""].str.extract(re.compile(r"^(?P<frame>\d+)\s+(?P<phase>\w+)$"))
+        lines = lines[lines != ""]
+        cells = lines.str.extract(re.compile(r"^(?P<frame>\d+)\s+(?P<phase>\w+)$"))
+        cells = cells[lines.str.lower().str.split().str.join(" ") != "frame phase"]
         if len(cells) and cells.notna().all(axis=None):
             return Table(cells, path)
     return read_table(path, ["phase", "start_s", "end_s"], _ALIASES | {"phase": _LOOSE_NAMES})
