@@ -20,7 +20,7 @@ from intraop.workload.cleaned import CleanedEeg
 from intraop.workload.components import decompose
 from intraop.workload.measures import missing_regions
 from intraop.workload.screening import Screening, screen
-from intraop.workload.signals import Filter, Signal, mean_density, mixed
+from intraop.workload.signals import WINDOW_S, Filter, Signal, mean_density, mixed
 from intraop.workload.subspace import calibrate
 from intraop.workload.usable import BY_USER, MIN_CHANNELS, Usable, decided_channels, usable
 
@@ -63,9 +63,9 @@ def clean_eeg(
     with threadpool_limits(1):
         screening = screen(eeg, list(range(len(eeg.raw.ch_names))), settings.burst_ratio, progress)
         faulty = screening.faulty_channels(cleaning=settings.clean)
-        listed = cap.reference in range(len(eeg.raw.ch_names))
+        live = [row for row in range(len(eeg.raw.ch_names)) if faulty.get(row) != "flat"]
         # A reference that holds a signal is an ordinary channel: the file was re-referenced.
-        if (listed and faulty.get(cap.reference) != "flat") or cap.reference in rejected:
+        if cap.reference in live + rejected:
             cap = replace(cap, reference=None)
         faulty |= dict.fromkeys(
             find_electrodes(eeg.raw.info["bads"], cap.names), "marked in the file"
@@ -94,8 +94,8 @@ def _check(eeg: Eeg, cap: Cap, settings: EegSettings) -> None:
         raise InputError(
             f"the EEG's rate of {sfreq:g} Hz is too low for bands up to {top_hz:g} Hz."
         )
-    if not eeg.valid:
-        raise InputError("the EEG holds no samples.")
+    if eeg.valid.total_s < WINDOW_S:
+        raise InputError(f"the EEG lasts only {eeg.valid.total_s:.1f} s, too short for a spectrum.")
 
 
 def _plain(cap: Cap, screening: Screening, use: Usable, decisions: EegDecisions) -> _Plan:

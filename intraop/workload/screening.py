@@ -54,7 +54,7 @@ class Screening:
     def masked(self, channels: list[int], *, cleaning: bool) -> dict[str, Intervals]:
         """By cause, the time in which these channels cannot be used. Causes may overlap."""
         masked = {
-            cause: self._intervals(mask[channels].any(axis=0))
+            cause: self._intervals(mask[channels].sum(axis=0) > 0)
             for cause, mask in self._faults(cleaning).items()
         }
         return (
@@ -98,7 +98,8 @@ def screen(
             continue
         level = np.median(high[live])
         for extreme, at_rail in ((high.max(), high == high.max()), (low.min(), low == low.min())):
-            if abs(extreme - level) > _RAIL_UV and at_rail.sum() > 2:
+            # Zero is what a recorder writes for lost samples, however far the offset is from it.
+            if extreme and abs(extreme - level) > _RAIL_UV and at_rail.sum() > 2:
                 saturated[row] |= at_rail
         # A low quantile is still the quiet level when the knife is on for most of the time.
         for values, least_uv in ((roughness[row], _BURST_UV), (high - low, _SWING_UV)):

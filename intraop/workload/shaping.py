@@ -15,7 +15,7 @@ def shaping_filter(sfreq: float) -> tuple[np.ndarray, np.ndarray]:
     """Numerator and denominator, by Friedlander and Porat's modified Yule-Walker method."""
     nyquist_hz = sfreq / 2
     top_hz = min(80, nyquist_hz - 1)
-    corners = [(0, 3), (2, 0.75), (3, 0.33), (13, 0.33), (16, 1), (40, 1)]
+    corners = [(0.0, 3.0), (2, 0.75), (3, 0.33), (13, 0.33), (16, 1), (40, 1)]
     corners = [corner for corner in corners if corner[0] < top_hz] + [(top_hz, 3), (nyquist_hz, 3)]
     corner_hz, gains = np.array(corners).T
     places = np.maximum(np.floor(corner_hz / nyquist_hz * (_GRID + 1)) - 1, 0)
