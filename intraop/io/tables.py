@@ -4,6 +4,7 @@ import csv
 import datetime
 import io
 import re
+import unicodedata
 import warnings
 import zipfile
 from collections import Counter
@@ -26,9 +27,12 @@ from intraop.io.limits import damaged, unpacked_limit
 MAX_TABLE_BYTES = 1_000_000_000
 HEADER_SEARCH_ROWS = 50
 _BLOCK_ROWS = 500
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_TOTALS = {"total", "totals", "sum", "grand_total"}
 MISSING = ["", "na", "n/a", "nan", "null", "none", "-", "–", "—", "#n/a", "."]
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
 _FORMULA_START = r"[=+\-@\t\r]"
+_UNSEEN = r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\u200b\ufeff]"
 
 Aliases = Mapping[str, Sequence[str]]
 
@@ -144,12 +148,13 @@ def encoding_of(path: Path) -> str:
 
 
 def _decoded(content: bytes, path: Path) -> charset_normalizer.CharsetMatch:
-    text = charset_normalizer.from_bytes(
-        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100, enable_fallback=False
-    ).best()
-    if text is None:
+    readings = charset_normalizer.from_bytes(
+        content, cp_isolation=_ENCODINGS, threshold=100, enable_fallback=False
+    )
+    if not readings:
         raise InputError("this is not a text file. Save it as UTF-8 text.", path)
-    return text
+    # Its own favourite can be cp1252 for sound UTF-8 that has one odd symbol.
+    return min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding))
 
 
 def read_table(
@@ -291,12 +296,26 @@ def _table(
                     path,
                 )
         upright = islice(zip_longest(header, *block, fillvalue=""), len(header))
-        named = {name: list(map(str.strip, cells)) for name, *cells in upright if name}
+        named = {name: _trimmed(cells) for name, *cells in upright if name}
         filled += map(any, zip(*named.values(), strict=True))
         for name, cells in named.items():
-            if "'" in "".join(cells):
-                cells = [re.sub(f"^'(?={_FORMULA_START})", "", cell) for cell in cells]
             columns[name] += cells
     index = pd.RangeIndex(first_row, first_row + len(filled))
-    cells_by_row = pd.DataFrame(columns, index, dtype=str)
-    return Table(cells_by_row[np.array(filled, dtype=bool)], path, separator)
+    table = Table(pd.DataFrame(columns, index, dtype=str)[np.array(filled, bool)], path, separator)
+    firsts = table.cells.iloc[:, 0]
+    if (
+        len(firsts) > 2
+        and column_key(firsts.iloc[-1]) in _TOTALS
+        and (firsts == firsts.iloc[-1]).sum() == 1
+    ):
+        raise table.error(firsts.index[-1], "this is a row of totals. Remove it.")
+    return table
+
+
+def _trimmed(cells: list[str]) -> list[str]:
+    """Without what cannot be seen, and without the apostrophe that guards a formula."""
+    together = "".join(cells)
+    if not (together.isascii() and together.isprintable()) or "'" in together:
+        cells = [unicodedata.normalize("NFC", re.sub(_UNSEEN, "", cell)).strip() for cell in cells]
+        return [re.sub(f"^'(?={_FORMULA_START})", "", cell) for cell in cells]
+    return list(map(str.strip, cells))

@@ -15,7 +15,7 @@ from intraop.datamodel.errors import InputError
 from intraop.datamodel.names import name_key
 from intraop.io.gaze.samples import check_count
 from intraop.io.limits import MAX_LINE_BYTES, MAX_UNPACKED_BYTES, check_size
-from intraop.io.tables import HEADER_SEARCH_ROWS, encoding_of, sheet_rows
+from intraop.io.tables import HEADER_SEARCH_ROWS, MISSING, encoding_of, sheet_rows
 
 QUICK_BYTES = 3_000_000
 _BLOCK_ROWS = 50_000
@@ -69,11 +69,14 @@ class Export:
         typed = cells.dropna().astype(str).str.strip()
         values = pd.to_numeric(typed.str.replace(",", "."), errors="coerce").astype(float)
         # Files that were joined repeat their header.
-        unread = typed[values.isna() & typed.str.match(r"[-+]?\d")]
+        unread = typed[values.isna() & ~typed.str.lower().isin(MISSING)]
+        unread = unread[
+            unread.map(lambda cell: _header([cell]) != [self.header[place]]).astype(bool)
+        ]
         if len(unread):
             raise InputError(
                 f"row {unread.index[0] + self.header_row + 2}: '{self.header[place][0]}' is "
-                f"'{unread.iloc[0][:20]}', which is no plain number. Export the file again, and "
+                f"'{unread.iloc[0][:12]}', which is no plain number. Export the file again, and "
                 "do not save it from a spreadsheet.",
                 self.path,
             )

@@ -17,6 +17,7 @@ TIME = "recording timestamp"
 _EYES = ("left", "right")
 _UNITS_S = {"s": 1.0, "ms": 1e-3, "μs": 1e-6, "us": 1e-6, "?s": 1e-6}
 _MM_PER_PX = (0.03, 2.0)
+_DISTANCE_SAMPLES = 301
 _TEXTS = {
     "sensor": "sensor",
     "event": "event",
@@ -33,6 +34,8 @@ def read_prolab(export: Export, wanted: str | None) -> Gaze:
     if rows.event.eq("RecordingStart").sum() > 1 and rows.recording.eq("").all():
         raise InputError("it holds several recordings. Export it with 'Recording name'.")
     eyes = rows[rows.is_sample]
+    if eyes.empty:
+        raise InputError("no row's 'Sensor' is 'Eye Tracker'. Export it again with gaze data.")
     time_s = rows.time * _unit_s(export, eyes.time)
     columns = {"time_s": time_s[rows.is_sample].to_numpy()}
     for eye in _EYES:
@@ -116,7 +119,9 @@ def _rows(export: Export, wanted: str | None, glance: bool) -> tuple[pd.DataFram
             for key, rows in block[block.time.notna()].groupby(["participant", "recording"]):
                 aliases = names.setdefault(key, ["/".join(filter(None, key)), *key])
                 if name_key(wanted) in map(name_key, aliases) if wanted else len(names) == 1:
-                    sensor = rows.sensor.str.strip().str.lower()
+                    sensor = rows.sensor.map(
+                        {name: name_key(name) for name in rows.sensor.unique()}
+                    )
                     sensors.update(sensor.unique())
                     unnamed = (texts["sensor"] is None) & (rows.event == "") & rows.gyro_x.isna()
                     yield rows.assign(
@@ -149,6 +154,11 @@ def _size_px(eyes: pd.DataFrame, wearable: bool) -> tuple[int, int]:
     if not eyes.x.abs().quantile(0.9) > 2 and not (eyes.x.dropna() % 1 == 0).all():
         return 1, 1  # normalised already
     width, height = eyes.width.median(), eyes.height.median()
+    if width < 100 or height < 100:
+        raise InputError(
+            f"its image measures {width:g} x {height:g} pixels. A spreadsheet may have added "
+            "thousands separators. Export it again."
+        )
     if width > 0 and height > 0:
         return int(width), int(height)
     if wearable or eyes.x.isna().all():
@@ -160,8 +170,14 @@ def _size_px(eyes: pd.DataFrame, wearable: bool) -> tuple[int, int]:
 
 
 def _screen_angles(eyes: pd.DataFrame) -> dict[str, np.ndarray]:
-    """Angles from where the eyes usually were. Their position in each sample would add noise."""
-    eye_mm = [pd.Series([eyes[f"{e}_{a}"].median() for e in _EYES]).mean() for a in "xyz"]
+    """Angles from the eyes' usual place, at their distance of the moment.
+
+    Their position in each sample would add its noise, and the head's sway, to the eyes' speed.
+    """
+    eye_mm = [pd.Series([eyes[f"{e}_{a}"].median() for e in _EYES]).mean() for a in "xy"]
+    distance_mm = eyes[["left_z", "right_z"]].mean(axis=1).abs()
+    smooth_mm = distance_mm.rolling(_DISTANCE_SAMPLES, min_periods=1, center=True).median()
+    distance_mm = smooth_mm.fillna(distance_mm.median()).to_numpy()
     on_screen_mm = []
     for axis in "xy":
         px, mm = (pd.concat([eyes[f"{e}_{axis}_{unit}"] for e in _EYES]) for unit in ("px", "mm"))
@@ -171,4 +187,4 @@ def _screen_angles(eyes: pd.DataFrame) -> dict[str, np.ndarray]:
         if not _MM_PER_PX[0] < mm_per_px < _MM_PER_PX[1]:
             return {}
         on_screen_mm.append(eyes[axis].to_numpy() * mm_per_px)
-    return ray_angles(on_screen_mm[0] - eye_mm[0], eye_mm[1] - on_screen_mm[1], abs(eye_mm[2]))
+    return ray_angles(on_screen_mm[0] - eye_mm[0], eye_mm[1] - on_screen_mm[1], distance_mm)

@@ -14,7 +14,6 @@ from intraop.io.limits import MAX_HOURS
 MAX_STRETCHES = 10_000
 _FAULTS_SHOWN = 10
 _ROUNDING_S = 1e-6
-_BRIEFEST_S = 0.2
 
 
 class Stretch(NamedTuple):
@@ -75,11 +74,6 @@ def checked(
     if faults := list(_faults(named)):
         more = [f"and {len(faults) - _FAULTS_SHOWN} more."] if len(faults) > _FAULTS_SHOWN else []
         raise InputError("\n  ".join(faults[:_FAULTS_SHOWN] + more))
-    if max(one.end_s - one.start_s for one in named) < _BRIEFEST_S:
-        raise InputError(
-            f"no phase lasts {_BRIEFEST_S:g} s. A spreadsheet may have turned times into fractions "
-            "of a day. Write seconds, or 00:01:01."
-        )
     rows = pd.DataFrame(sorted(named, key=lambda one: one.start_s))
     return Phases(rows.astype({"start_s": float, "end_s": float}), tuple(notes))
 

@@ -16,6 +16,7 @@ from intraop.io.tables import MissingColumnsError, Table, read_table, read_text
 from intraop.io.times import boris_offset_s, seconds, time_headers
 
 CHOLEC80_RATE_HZ = 25.0
+_BRIEFEST_S = 0.2
 _ALIASES = {
     "phase": ["phases", "phase_name", "surgical_phase", "behavior", "behaviour", "trial_type"],
     "start_s": time_headers("start", "start_time", "begin", "begin_time", "onset", "from"),
@@ -70,6 +71,11 @@ def _by_stretch(table: Table) -> list[Stretch]:
         end_s = seconds(table, "end_s", about=about)
     else:
         end_s = start_s + seconds(table, "duration_s", about=about)
+    if 0 < end_s.max() < 1 and (end_s - start_s).max() < _BRIEFEST_S:
+        raise InputError(
+            f"no phase lasts {_BRIEFEST_S:g} s. A spreadsheet may have turned times into fractions "
+            "of a day. Write seconds, or 00:01:01."
+        )
     rows = zip(names.index, names, start_s, end_s, strict=True)
     # A row with only a remark in another column is no phase.
     return [Stretch(*row) for row in rows if row[1] or not np.isnan(row[2:]).all()]
