@@ -20,6 +20,7 @@ from intraop.cli.instruments import instruments
 from intraop.cli.lag import lag
 from intraop.cli.predict import predict
 from intraop.cli.survey import survey
+from intraop.cli.train_hotspot import train_hotspot
 from intraop.datamodel.errors import InputError
 
 app = typer.Typer(
@@ -54,6 +55,7 @@ evaluate.command("anchor-spread")(anchors.spread)
 
 train = typer.Typer(help="Train a model on your own footage.", no_args_is_help=True)
 app.add_typer(train, name="train")
+train.command("hotspot")(train_hotspot)
 train.command()(training.instruments)
 train.command("anchors")(anchors.train)
 

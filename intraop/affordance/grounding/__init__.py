@@ -1,0 +1,5 @@
+"""Hotspot labels in hindsight: where the active instrument worked, carried with the tissue."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
