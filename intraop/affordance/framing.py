@@ -163,9 +163,7 @@ class _Zoom:
         self._wide_until_s = -math.inf
 
     def update(self, time_s: float, aim_px: np.ndarray, tips_px: np.ndarray) -> bool:
-        tips_px = tips_px[np.isfinite(tips_px).all(axis=1)]
-        nearest_px = min(tips_px, key=lambda tip_px: math.dist(tip_px, aim_px), default=None)
-        tip_px = self._tip.update(time_s, nearest_px)
+        tip_px = self._tip.update(time_s, self._working_tip(aim_px, tips_px))
         if self._path and (tip_px is None or time_s - self._path[-1][0] > _MOTION_S):
             self._path.clear()
         range_share, off_centre = math.inf, math.inf
@@ -184,3 +182,13 @@ class _Zoom:
         elif range_share < _WORKING_RANGE and off_centre < 0.8 and time_s >= self._wide_until_s:
             self._close = True
         return self._close
+
+    def _working_tip(self, aim_px: np.ndarray, tips_px: np.ndarray) -> np.ndarray | None:
+        """A target midway between two tips must not make the choice flicker, so it is sticky."""
+        tips_px = tips_px[np.isfinite(tips_px).all(axis=1)]
+        if not len(tips_px):
+            return None
+        distances_px = np.hypot(*(tips_px - aim_px).T)
+        if self._path:
+            distances_px[np.hypot(*(tips_px - self._path[-1][1]).T).argmin()] /= 2
+        return tips_px[distances_px.argmin()]

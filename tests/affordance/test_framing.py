@@ -83,6 +83,11 @@ def test_zoom_follows_the_instrument():
     np.testing.assert_allclose(scale[[25, 124, 249, 499, 624]], [1, 0.6, 1, 0.6, 1], atol=0.01)
 
 
+def test_a_target_midway_between_two_still_tips_is_not_taken_for_travel():
+    tips = np.random.default_rng(0).normal([(700, 540), (1220, 540)], 5, (200, 2, 2))
+    assert crops([(960, 540)] * 200, tips)[125:, 2].max() < 0.61 * 1920
+
+
 def test_it_does_not_zoom_a_still_instrument_out_of_view():
     assert (crops([(960, 540)] * 150, [(1800, 540)] * 150) == FULL).all()
 
