@@ -1,5 +1,8 @@
 """What the commands show: messages, tables and progress. Users' text is never read as markup."""
 
+import math
+import re
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +19,8 @@ if TYPE_CHECKING:
 
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+_LOG_S = 60
 
 OutputCsv = Annotated[Path, typer.Option("--output", "-o", help="The CSV file to write.")]
 
@@ -47,7 +52,7 @@ def show(table: "pd.DataFrame") -> None:
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
-    """A bar for the task in hand; in a log file, a line for each task."""
+    """A bar for the task in hand; in a log file, a line for each task and minute."""
     from rich import progress as bars
 
     columns = (
@@ -58,12 +63,13 @@ def progress_bar() -> Iterator[Progress]:
     )
     with bars.Progress(*columns, console=err, transient=True, disable=not err.is_terminal) as bar:
         row = bar.add_task("Starting", total=1.0)
-        logged: set[str] = set()
+        logged_s: dict[str, float] = {}
 
         def report(task: str, done: float) -> None:
             bar.update(row, description=task, completed=min(done, 0.999))
-            if not err.is_terminal and task not in logged:
-                logged.add(task)
+            stage = re.sub(r", \d+%$", "", task)
+            if not err.is_terminal and time.monotonic() > logged_s.get(stage, -math.inf) + _LOG_S:
+                logged_s[stage] = time.monotonic()
                 err.print(task)
 
         yield report

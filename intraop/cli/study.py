@@ -52,8 +52,11 @@ def check(folder: StudyFolder) -> None:
 
     with progress_bar() as progress:
         found = check_study(folder, progress)
+    sessions: dict[str, list[str]] = {}
     for note in found.notes:
-        out.print(f"Note: {note}")
+        sessions.setdefault(note.reason, []).append(f"{note.session} {note.stream}".strip())
+    for reason, places in sessions.items():
+        out.print(f"Note ({', '.join(places)}): {reason}" if any(places) else f"Note: {reason}")
     for problem in found.problems:
         out.print(f"Problem: {problem}")
     out.print(f"Sessions: {found.sessions}. Problems: {len(found.problems)}.")

@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+from intraop import io
 from intraop.datamodel.errors import InputError, suggestion
 from intraop.datamodel.names import name_key
 from intraop.datamodel.sessions import STREAMS, SessionRow
@@ -93,7 +94,14 @@ def _repeats(rows: dict[int, SessionRow]) -> Iterator[str]:
             "A pair has one session per condition: correct the pair or the condition."
         )
     recordings = (
-        ((stream.removeprefix("assistant_"), path.resolve(), name_key(_choice(row, stream))), n)
+        (
+            (
+                stream.removeprefix("assistant_"),
+                _identity(stream, path),
+                name_key(_choice(row, stream)),
+            ),
+            n,
+        )
         for n, row in rows.items()
         for stream in STREAMS
         if (path := getattr(row, stream))
@@ -103,6 +111,16 @@ def _repeats(rows: dict[int, SessionRow]) -> Iterator[str]:
             f"one recording is listed twice, in {_rows(numbers)}. "
             "Each recording belongs to one session and one wearer: correct the path."
         )
+
+
+def _identity(stream: str, path: Path) -> Hashable:
+    """Equal for every way to name one recording: its folder, its header, a link to either."""
+    listing = {"eeg": io.eeg_files, "video": io.video_files}.get(stream, io.gaze_files)
+    try:
+        largest = max((file.stat() for file in listing(path)), key=lambda status: status.st_size)
+    except (ValueError, OSError):  # reported when the recording is read
+        return path.resolve()
+    return (largest.st_dev, largest.st_ino) if largest.st_ino else path.resolve()
 
 
 def _choice(row: SessionRow, stream: str) -> str:

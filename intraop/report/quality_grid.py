@@ -21,8 +21,15 @@ class Cell:
     note: str
 
 
-def quality_grid(results: Results) -> tuple[list[str], list[tuple[str, list[Cell | None]]]]:
-    """The streams' headings, and each session's cells."""
+@dataclass(frozen=True)
+class Grid:
+    headings: list[str]
+    rows: list[tuple[str, list[Cell | None]]]
+    notes: list[str]
+    """The cells' notes, each once: most sessions have the same."""
+
+
+def quality_grid(results: Results) -> Grid:
     quality = results.tables["quality"]
     streams = sorted(set(quality["stream"]), key=lambda s: (s == "video", STREAMS.index(s)))
     failed = {(problem.session, problem.stream) for problem in results.problems}
@@ -31,7 +38,8 @@ def quality_grid(results: Results) -> tuple[list[str], list[tuple[str, list[Cell
         for row in quality.to_dict("records")
     }
     rows = [(s.session, [cells.get((s.session, x)) for x in streams]) for s in results.sessions]
-    return [_HEADINGS[stream] for stream in streams], rows
+    notes = list(dict.fromkeys(cell.note for cell in cells.values() if cell.note))
+    return Grid([_HEADINGS[stream] for stream in streams], rows, notes)
 
 
 def _cell(row: dict[Any, Any], failed: bool) -> Cell:
@@ -40,7 +48,7 @@ def _cell(row: dict[Any, Any], failed: bool) -> Cell:
     share, facts = 1 - row["lost_share"], []
     if row["stream"] == "eeg":
         facts.append(f"interpolated: {row['interpolated'] or 'none'}")
-        facts.append(f"components removed: {row['removed_components']:.0f}")
+        facts.append(f"ICs removed: {row['removed_components']:.0f}")
         if row["borderline_components"]:
             facts.append(f"borderline: {row['borderline_components']:.0f}")
     elif row["stream"] != "video":

@@ -25,6 +25,7 @@ _TITLES = {
     "assistive_dwell": "Fixation time on the assistive monitor",
     "instructions": "Verbal instructions",
     "instruction_rate": "Verbal instructions a minute",
+    "surg_tlx": "SURG-TLX",
 }
 _PUPIL_CAVEAT = "The pupil also responds to the screen's brightness, which changes with the scene."
 _CAVEATS = {
@@ -157,12 +158,13 @@ def _each_model(results: Results) -> Iterator[Block]:
     if models is None or models.empty:
         return
     overall = models[(models["kind"] == "type3") & models["term"].str.contains("condition")]
+    overall = overall[~overall["metric"].str.startswith("surg_tlx_")]
     columns = ["metric", "term", "F", "num_df", "df", "p", "status"]
-    yield Listing("Type III tests of the condition", overall[columns], folded=len(overall) > 24)
+    yield Listing("Type III tests of the condition", overall[columns], folded=len(overall) > 40)
     for metric in _measured(results):
         rows = _of(models, metric)
         # A subscale's model says no more than its paired test.
-        if rows.empty or metric.startswith("surg_tlx_"):
+        if rows.empty or metric.startswith("surg_tlx_") or metric == "utility":
             continue
         first = rows.iloc[0]
         contrasts = rows[rows["kind"] == "contrast"].replace({"phase": {"": "(mean of phases)"}})

@@ -46,7 +46,7 @@ Every recording, rating and annotation in this study is simulated.
 | Phase | Under `assisted`, against `control` |
 |---|---|
 | preparation | nothing differs |
-| calot | lower `tar`, `ipa`, `pupil_mm` and `instructions`; higher `ei` |
+| calot | lower `tar`, `ipa`, `pupil_mm` and `instructions`; `ei` a little higher |
 | dissection | lower `tar`, `ei`, `sge`, `gte` and `instructions`; higher `oa` |
 | all | lower mental and physical demands in the SURG-TLX |
 

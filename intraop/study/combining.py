@@ -52,7 +52,8 @@ def reference_condition(rows: Sequence[SessionRow], settings: Settings) -> str |
             f"which of the conditions {', '.join(known)} is the reference? "
             f'Add to study.toml: [design] reference = "{known[0]}".'
         )
-    design = pd.DataFrame(map(asdict, rows)).assign(metric="", phase="")
+    design = pd.DataFrame(map(asdict, rows)).assign(phase="")
+    design["metric"] = design["session"]
     with_subjects(design, settings.design.paired)
     return matches[0]
 

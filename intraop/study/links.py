@@ -33,7 +33,8 @@ class Links:
         streams = self._streams
         points = sync_times_s(streams.plan, "gaze", "eeg")
         blinks = streams.step("blinks", lambda found: found.blinks, streams.gaze_analysis())
-        return streams.step("eeg_match", _match, streams.gaze(), blinks, streams.eeg, points)
+        # By value, so that settings which leave the blinks alone leave the clock alone.
+        return streams.step("eeg_match", _match, streams.gaze(), blinks.value, streams.eeg, points)
 
     def to_session(self, stream: str) -> Clock:
         """From a stream's own time to session time."""
@@ -44,7 +45,7 @@ class Links:
     def sync_table(self) -> pd.DataFrame:
         rows = []
         for stream in self._row.streams:
-            key = {"session": self._row.session, "stream": stream}
+            key = {"session": self._row.session, "stream": stream, "note": ""}
             try:
                 recorded = self._streams.outline(stream).recorded
                 segments = self.to_session(stream).segments
@@ -56,11 +57,12 @@ class Links:
             for number, (segment, span) in enumerate(used, start=1):
                 reach = {"start_s": span.starts_s[0], "end_s": span.ends_s[-1]}
                 rows.append(key | {"segment": number} | vars(segment) | reach)
-        return pd.DataFrame(rows, columns=SYNC_COLUMNS).fillna({"note": ""})
+        return pd.DataFrame(rows, columns=SYNC_COLUMNS)
 
     def _link(self, source: str, target: str) -> Clock | None:
         points = sync_times_s(self._streams.plan, source, target)
-        if (source, target) == ("gaze", "eeg") and self._row.gaze and self._row.eeg:
+        both = (source, target) == ("gaze", "eeg") and self._row.gaze and self._row.eeg
+        if both and (points is None or (self._at_hand("gaze") and self._at_hand("eeg"))):
             return self.eeg_match.value.clock
         if source in WEARERS and target == "video" and self._mapping.possible(source):
             try:
@@ -73,8 +75,19 @@ class Links:
         return clock_by_points(*points, self._pieces(source), self._pieces(target))
 
     def _pieces(self, stream: str) -> Sequence[tuple[float, float]]:
-        """Sync points may name a device whose recording is not part of the study."""
-        return self._streams.outline(stream).pieces if getattr(self._row, stream) else _WHOLE
+        return self._streams.outline(stream).pieces if self._at_hand(stream) else _WHOLE
+
+    def _at_hand(self, stream: str) -> bool:
+        """Sync points still hold for a device whose recording is absent or damaged."""
+        if not getattr(self._row, stream):
+            return False
+        try:
+            self._streams.outline(stream)
+        except InputError:
+            if stream == "video":  # its time may jump between parts that we cannot see
+                raise
+            return False
+        return True
 
 
 def clock_by_points(

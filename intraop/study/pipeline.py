@@ -1,5 +1,6 @@
 """One pass over one session: its steps, and what went wrong on the way."""
 
+import errno
 import logging
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,6 +16,7 @@ from intraop.study.plan import Plan
 from intraop.study.streams import Streams
 
 log = logging.getLogger(__name__)
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 T = TypeVar("T")
 U = TypeVar("U")
 
@@ -43,6 +45,8 @@ class Pipeline:
             return otherwise
 
     def record(self, stream: str, error: Exception) -> Problem:
+        if isinstance(error, OSError) and error.errno in _NO_ROOM:
+            raise error  # it would fail every session, and earlier results must not be replaced
         if not isinstance(error, InputError):
             if not self._tolerant:
                 raise error

@@ -1,0 +1,94 @@
+"""The files that users write, as they write them."""
+
+import pandas as pd
+import pytest
+from small_study import SETTINGS, edit_sessions, intraop
+
+from intraop import InputError, Study, check_study, init_study
+
+
+def rows(folder):
+    return [session.row for session in Study.load(folder)]
+
+
+def test_sessions_as_a_spreadsheet_saves_them(folder):
+    clean = rows(folder)
+    table = pd.read_csv(folder / "sessions.csv").rename(columns=str.title).assign(Remarks="x")
+    table["Eeg"] = table["Eeg"].str.replace("/", "\\")
+    table.loc[2, "Condition"] = "Control "
+    text = table.to_csv(sep=";", index=False, lineterminator="\r\n")
+    (folder / "sessions.csv").write_bytes(f"My study;;\r\n\r\n{text};;;\r\n".encode("utf-16"))
+    assert rows(folder) == clean
+    (folder / "sessions.csv").unlink()
+    table.to_excel(folder / "Sessions.xlsx", index=False, startrow=2)
+    assert rows(folder) == clean
+
+
+@pytest.mark.parametrize(
+    "cells, message",
+    [
+        ({"eeg": "op1/../op0/eeg.vhdr"}, "one recording is listed twice, in rows 2 and 3"),
+        ({"eeg": "op0/eeg.eeg"}, "one recording is listed twice, in rows 2 and 3"),
+        ({"gaze": "op0/glasses/gazedata.gz"}, "one recording is listed twice, in rows 2 and 3"),
+        ({"condition": "CONTROL"}, "rows 2 and 3 are both 'control' in pair '0'"),
+        ({"order": "second"}, "row 3: 'order' is 'second'"),
+        ({"assistive_monitor": "0"}, "row 3: 'assistive_monitor' is 0"),
+        ({"gaze_to_scene_s": "60"}, "row 3: 'gaze_to_scene_s' is 60. Give seconds"),
+        ({"phases_clock": "glasses"}, "row 3: 'phases_clock' is 'glasses'"),
+        ({"surgon": "A"}, "Did you mean 'surgeon'"),
+    ],
+)
+def test_a_faulty_row_is_refused(folder, cells, message):
+    edit_sessions(folder, "op1", **cells)
+    with pytest.raises(InputError, match=message):
+        Study.load(folder)
+
+
+@pytest.mark.parametrize(
+    "text, message",
+    [
+        ("[eeg]\nclaen = false", "'eeg.claen' is unknown. Did you mean 'clean'"),
+        ("clean = false", r"Put 'clean' under \[eeg\]"),
+        ('[eeg]\nprotocol = "published"', "above the first"),
+        ('protocol = "paper"', "'protocol' is 'paper'"),
+        ("[design]\nreference = control", "not valid TOML.*line 2"),
+        ('[design]\nprimary = [{metrik = "tar"}]', "Did you mean 'metric'"),
+    ],
+)
+def test_a_faulty_setting_is_refused_with_advice(folder, text, message):
+    (folder / "study.toml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        Study.load(folder)
+
+
+def test_settings_as_notepad_saves_them(folder):
+    (folder / "study.toml").unlink()
+    (folder / "Study.toml.txt").write_bytes(SETTINGS.replace("\n", "\r\n").encode("utf-8-sig"))
+    assert Study.load(folder).settings.eeg.clean is False
+
+
+def test_check_lists_every_problem_at_once_and_writes_nothing(folder):
+    assert not check_study(folder).problems
+    (folder / "bad.csv").write_text("phase,start_s,end_s\nearly,50,10\n")
+    edit_sessions(folder, "op0", phases="bad.csv", gaze="nowhere")
+    edit_sessions(folder, "op3", condition="control")
+    (folder / "op4" / "eeg.eeg").unlink()
+    with (folder / "decisions" / "sync_points.csv").open("a") as file:
+        file.write("op55,gaze,1,eeg,2\n")
+    before = set(folder.rglob("*"))
+    done = intraop("check", folder)
+    assert done.returncode == 1
+    for expected in ("both 'control'", "Did you mean 'op5'", "op0, gaze", "bad.csv", "op4, eeg"):
+        assert expected in done.stdout
+    assert "Problems: 5." in done.stdout
+    assert set(folder.rglob("*")) == before
+
+
+def test_init_drafts_a_study_that_loads_and_replaces_nothing(folder, tmp_path):
+    init_study(tmp_path / "new", folder)
+    found = [row for row in rows(tmp_path / "new") if row.eeg]
+    assert [(row.eeg.parent.name, row.gaze.parent.name) for row in found] == [
+        (f"op{number}",) * 2 for number in range(6)
+    ]
+    with pytest.raises(InputError, match="started already"):
+        init_study(tmp_path / "new", folder)
