@@ -31,7 +31,7 @@ class Eeg:
     markers: pd.DataFrame
     """`time_s, marker`."""
     reference: str | None = None
-    """The recording reference, if the file names one that is not among the channels."""
+    """The recording reference, if the file names a scalp electrode. It is seldom a channel."""
     shared_zero_s: float | None = None
     """The shared (XDF) clock's reading at this stream's time zero."""
     notes: tuple[str, ...] = ()

@@ -160,7 +160,7 @@ def test_vendor_labels_become_standard_names_and_other_sensors_go(header):
     ("form", "reference"),
     [
         ({"tail": "[Comment]\nReference Channel Name = FCz"}, "FCz"),
-        ({"tail": "[Comment]\nReference Channel Name = Cz"}, None),
+        ({"tail": "[Comment]\nReference Channel Name = Cz"}, "Cz"),
         ({"labels": [f"{name},FCZ,1,µV" for name in LABELS]}, "FCz"),
         ({"labels": [f"EEG {name}-Oz" for name in LABELS]}, "Oz"),
         ({"labels": [f"{name}-LE" for name in LABELS]}, None),

@@ -95,6 +95,13 @@ def test_files_renamed_alike_stay_together(tmp_path):
     assert scene_videos(tmp_path / "b_gazedata.gz") == [tmp_path / "b_scenevideo.mp4"]
 
 
+def test_a_renamed_gaze_file_keeps_the_rest_of_its_folder(tmp_path):
+    write_glasses3(tmp_path, scenecamera={"camera-calibration": CALIBRATION})
+    (tmp_path / "gazedata.gz").rename(tmp_path / "surgeon.gz")
+    for path in (tmp_path, tmp_path / "surgeon.gz"):
+        assert read_gaze(path).camera.focal_px == (960, 960)
+
+
 def test_degrees_come_from_the_best_geometry_and_are_never_assumed(tmp_path):
     lines = [line(n / 100, gaze2d=[1.0, 0.4], gaze3d=[-100, 0, 100 * 3**0.5]) for n in range(5)]
     scene = {"camera-calibration": CALIBRATION}

@@ -131,6 +131,14 @@ def test_the_real_screen_export_in_other_forms(data, tmp_path):
         read_gaze(data / "gaze/prolab-glasses-excerpt")
 
 
+def test_thousands_separators_in_an_export_are_refused(tmp_path):
+    rows = glasses_export().assign(
+        **{"Recording media width": "1,920", "Recording media height": "1,080"}
+    )
+    with pytest.raises(InputError, match="thousands separators"):
+        read_gaze(saved(rows, tmp_path / "a.tsv"))
+
+
 def test_the_real_pupil_invisible_export(data):
     rows = pd.read_csv(data / "gaze/pupil-invisible/gaze.csv")
     gaze = read_gaze(data / "gaze/pupil-invisible")

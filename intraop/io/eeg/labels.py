@@ -39,7 +39,7 @@ def has_standard_names(channels: Sequence[Channel]) -> bool:
 
 
 def standard_electrodes(channels: Sequence[Channel]) -> tuple[dict[int, str], str | None]:
-    """The scalp electrodes by channel number, and their reference if it is another of them."""
+    """The scalp electrodes by channel number, and their reference if that is on the scalp too."""
     found = {
         number: (name, reference)
         for number, (name, reference) in enumerate(map(_parts, channels))
@@ -57,8 +57,7 @@ def standard_electrodes(channels: Sequence[Channel]) -> tuple[dict[int, str], st
     name, times = Counter(names.values()).most_common(1)[0]
     if times > 1:
         raise InputError(f"{times} channels are all electrode {name}. Correct their labels.")
-    reference = _standard_names().get(common)
-    return names, None if reference in names.values() else reference
+    return names, _standard_names().get(common)
 
 
 def placed_electrodes(channels: Sequence[Channel]) -> dict[int, str]:

@@ -1,5 +1,6 @@
 """Which eye-tracker recordings a path holds, and which files make up each."""
 
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
@@ -97,6 +98,8 @@ def device_recordings(folder: Path, depth: int = _DEPTH) -> Iterator[Recording]:
     """The recordings that are folders, at or below this one."""
     if found := folder_recording(folder):
         yield found
+    elif gazes := _glasses3_gaze(folder):
+        yield from map(_glasses3, gazes)
     elif depth:
         for child in entries(folder):
             if child.is_dir():
@@ -109,9 +112,7 @@ def folder_recording(folder: Path) -> Recording | None:
         return _glasses2(folder, segments)
     if _packed(folder, "livedata.json"):
         return _glasses2(folder, [folder])
-    marks = [f for f in files if f.suffix.lower() == ".g3"] or [
-        f for f in files if f.name.lower().removesuffix(".gz").endswith("gazedata")
-    ]
+    marks = [file for file in files if file.suffix.lower() == ".g3"] or _glasses3_gaze(folder)
     if len(marks) == 1:
         return _glasses3(marks[0])
     exports = (inside(folder, name) for name in _PUPIL_GAZE) if files else ()
@@ -122,7 +123,7 @@ def _file_recording(path: Path) -> Recording:
     name, folder, opening = path.name.lower(), path.parent, _opening(path)
     if name.endswith(".xdf"):
         return Recording("xdf", path, {"gaze": path})
-    if name.endswith(".g3") or (opening.startswith(b"{") and b'"gaze"' in opening):
+    if name.endswith(".g3") or _is_glasses3_gaze(opening):
         return _glasses3(path)
     if opening.startswith(b"{") and b'"ts"' in opening and "livedata" not in name:
         return Recording("glasses2", path, {"1/live": path})
@@ -160,25 +161,45 @@ def _present(files: dict[str, Path | None]) -> dict[str, Path]:
     return {part: file for part, file in files.items() if file}
 
 
+def _glasses3_gaze(folder: Path) -> list[Path]:
+    """The gaze files in a folder, under whatever names."""
+    return [
+        file
+        for file in entries(folder)
+        if file.suffix.lower() in {".gz", ".json", ".jsonl", ""} and file.is_file()
+        if file.stem.lower() == "gazedata" or _is_glasses3_gaze(_opening(file))
+    ]
+
+
+def _is_glasses3_gaze(opening: bytes) -> bool:
+    return opening.startswith(b"{") and bool(re.search(rb'"type": ?"gaze"|"gaze2d"', opening))
+
+
 def _glasses3(mark: Path) -> Recording:
     """From recording.g3 or the gaze file. Files renamed alike (`p1_gazedata.gz`) stay together."""
     folder, is_manifest = mark.parent, mark.suffix.lower() == ".g3"
     before, word, after = mark.stem.lower().partition("recording" if is_manifest else "gazedata")
-    if not word:
-        before, after = ("", "") if is_manifest else (f"{mark.stem}_", "")
-    manifest = mark if is_manifest else inside(folder, f"{before}recording{after}.g3")
-    stated = read_metadata(manifest)
+    before = before if word else f"{before}_"
+    # The usual names belong to a renamed file only if the folder holds no other recording.
+    gazes = _glasses3_gaze(folder)
+    alone = len(gazes) <= 1 and (is_manifest or mark in gazes)
 
-    def part(key: str, stem: str, suffix: str) -> Path | None:
-        usual = _packed(folder, f"{before}{stem}{after}{suffix}")
-        named = inside(folder, str(nested(stated, key, "file") or ""))
-        return usual or named if before or after else named or usual
+    def part(stem: str, suffix: str = "", stated: object = None) -> Path | None:
+        alike = _packed(folder, f"{before}{stem}{after}{suffix}")
+        if not alone:
+            return alike
+        return inside(folder, str(stated or "")) or alike or _packed(folder, stem + suffix)
 
-    files = {key: part(key, stem, "") for key, stem in _GLASSES3_FILES.items()}
-    files |= {"manifest": manifest, "gaze": files["gaze"] if is_manifest else mark}
-    video = part("scenecamera", "scenevideo", ".mp4") or inside(folder, f"{mark.stem}.mp4")
-    path = mark if before or after else folder
-    return Recording("glasses3", path, _present(files), _present({"1": video}))
+    manifest = mark if is_manifest else part("recording", ".g3")
+    named = read_metadata(manifest)
+    files = {
+        key: part(stem, "", nested(named, key, "file")) for key, stem in _GLASSES3_FILES.items()
+    }
+    gaze = (files["gaze"] or (gazes[0] if alone and gazes else None)) if is_manifest else mark
+    video = part("scenevideo", ".mp4", nested(named, "scenecamera", "file"))
+    video = video or inside(folder, f"{(gaze or mark).stem}.mp4")
+    files |= {"manifest": manifest, "gaze": gaze}
+    return Recording("glasses3", folder if alone else mark, _present(files), _present({"1": video}))
 
 
 def _glasses2(folder: Path, segments: list[Path]) -> Recording:

@@ -1,6 +1,6 @@
 """Data exports of Tobii Pro Lab, from glasses or a screen-based tracker."""
 
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from intraop.datamodel.gaze import Camera, Gaze
 from intraop.datamodel.names import name_key
 from intraop.io.choices import GAZE_CHOICE, pick
 from intraop.io.gaze import samples, tobii
-from intraop.io.gaze.exports import Export, joined
+from intraop.io.gaze.exports import Export
 from intraop.io.gaze.geometry import ray_angles, with_confirmed_gyroscope
 
 TIME = "recording timestamp"
@@ -18,6 +18,7 @@ _EYES = ("left", "right")
 _UNITS_S = {"s": 1.0, "ms": 1e-3, "μs": 1e-6, "us": 1e-6, "?s": 1e-6}
 _MM_PER_PX = (0.03, 2.0)
 _DISTANCE_SAMPLES = 301
+_GYRO = ["gyro_x", "gyro_y", "gyro_z"]
 _TEXTS = {
     "sensor": "sensor",
     "event": "event",
@@ -28,18 +29,25 @@ _TEXTS = {
 }
 
 
+class _Rows(NamedTuple):
+    eyes: pd.DataFrame
+    turns: pd.DataFrame
+    events: pd.DataFrame
+    has_motion_sensor: bool
+
+
 def read_prolab(export: Export, wanted: str | None) -> Gaze:
-    rows, wearable = _rows(export, wanted, glance=False)
-    notes: list[str] = []
-    if rows.event.eq("RecordingStart").sum() > 1 and rows.recording.eq("").all():
+    eyes, turns, marks, has_motion_sensor = _recording(export, wanted, glance=False)
+    if marks.event.eq("RecordingStart").sum() > 1 and export.find("recording name") is None:
         raise InputError("it holds several recordings. Export it with 'Recording name'.")
-    eyes = rows[rows.is_sample]
     if eyes.empty:
         raise InputError("no row's 'Sensor' is 'Eye Tracker'. Export it again with gaze data.")
-    time_s = rows.time * _unit_s(export, eyes.time)
-    columns = {"time_s": time_s[rows.is_sample].to_numpy()}
-    for eye in _EYES:
-        columns[f"pupil_{eye}_mm"] = eyes[f"pupil_{eye}"].where(eyes[f"valid_{eye}"]).to_numpy()
+    notes: list[str] = []
+    unit_s = _unit_s(export, eyes.time)
+    columns = {"time_s": eyes.time * unit_s} | {f"pupil_{e}_mm": eyes[f"pupil_{e}"] for e in _EYES}
+    on_screen = export.find("recording resolution width") is not None or eyes.left_z.notna().any()
+    in_scene = export.find("gaze point x", "mcspx") is not None and not on_screen
+    wearable = bool(has_motion_sensor or in_scene or eyes.point_z.notna().any())
     size_px = _size_px(eyes, wearable)
     x, y = (eyes[["x", "y"]].to_numpy() / size_px).T
     camera: Camera | None = None
@@ -50,8 +58,7 @@ def read_prolab(export: Export, wanted: str | None) -> Gaze:
     else:
         angles = _screen_angles(eyes)
     table = samples.tidy({**columns, "x": x, "y": y, **angles}, notes)
-    happened = rows.event != ""
-    events = list(zip(time_s[happened], rows.event[happened], strict=True))
+    events = list(zip(marks.time * unit_s, marks.event, strict=True))
     gaze = Gaze(
         table,
         samples.unbroken(table),
@@ -65,15 +72,15 @@ def read_prolab(export: Export, wanted: str | None) -> Gaze:
         events=samples.event_table(one for one in events if not one[1].startswith("SyncPort")),
         notes=tuple(notes),
     )
-    rates = rows[["gyro_x", "gyro_y", "gyro_z"]].to_numpy()
-    return with_confirmed_gyroscope(gaze, tobii.head_rotation(time_s.to_numpy(), rates))
+    gyroscope = tobii.head_rotation(turns.time.to_numpy() * unit_s, turns[_GYRO].to_numpy())
+    return with_confirmed_gyroscope(gaze, gyroscope)
 
 
 def check_prolab(export: Export, wanted: str | None) -> None:
     """A recording that is picked may lie anywhere in the file, so only the columns are checked."""
     _places(export)
     if not wanted:
-        _rows(export, None, glance=True)
+        _recording(export, None, glance=True)
 
 
 def _places(export: Export) -> dict[str, int | None]:
@@ -107,38 +114,37 @@ def _places(export: Export) -> dict[str, int | None]:
     return places
 
 
-def _rows(export: Export, wanted: str | None, glance: bool) -> tuple[pd.DataFrame, bool]:
-    """The picked recording's rows, and whether it comes from glasses."""
-    places = _places(export)
+def _recording(export: Export, wanted: str | None, glance: bool) -> _Rows:
+    """The rows of the recording that is picked. Those of the others are not kept."""
+    texts = {key: export.find(name) for key, name in _TEXTS.items()}
     names: dict[tuple[str, str], list[str]] = {}
-    sensors: set[str] = set()
+    parts = []
+    for block in export.blocks(_places(export), texts, glance=glance):
+        for key, rows in block[block.time.notna()].groupby(["participant", "recording"]):
+            aliases = names.setdefault(key, ["/".join(filter(None, key)), *key])
+            if name_key(wanted) in map(name_key, aliases) if wanted else len(names) == 1:
+                parts.append(_by_kind(rows, has_sensor=texts["sensor"] is not None))
+    if not names:
+        raise InputError("the table has a header and no rows. Export it again.")
+    pick(names, wanted, GAZE_CHOICE, export.path)
+    *tables, has_motion_sensor = zip(*parts, strict=True)
+    eyes, turns, events = (pd.concat(blocks, ignore_index=True) for blocks in tables)
+    return _Rows(eyes, turns, events, any(has_motion_sensor))
 
-    def picked() -> Iterator[pd.DataFrame]:
-        texts = {key: export.find(name) for key, name in _TEXTS.items()}
-        for block in export.blocks(places, texts, glance=glance):
-            for key, rows in block[block.time.notna()].groupby(["participant", "recording"]):
-                aliases = names.setdefault(key, ["/".join(filter(None, key)), *key])
-                if name_key(wanted) in map(name_key, aliases) if wanted else len(names) == 1:
-                    sensor = rows.sensor.map(
-                        {name: name_key(name) for name in rows.sensor.unique()}
-                    )
-                    sensors.update(sensor.unique())
-                    unnamed = (texts["sensor"] is None) & (rows.event == "") & rows.gyro_x.isna()
-                    yield rows.assign(
-                        is_sample=(sensor == "eye tracker") | unnamed,
-                        **{
-                            f"valid_{e}": rows[f"valid_{e}"].str.lower() != "invalid" for e in _EYES
-                        },
-                    ).drop(columns=["sensor", "participant"])
 
-    parts = list(picked())
-    if names:
-        pick(names, wanted, GAZE_CHOICE, export.path)
-    rows = joined(iter(parts))
-    in_scene = places["x"] is not None and export.header[places["x"]][1] == "mcspx"
-    has_motion = bool({"gyroscope", "accelerometer"} & sensors) or rows.gyro_x.notna().any()
-    on_screen = export.find("recording resolution width") is not None or rows.left_z.notna().any()
-    return rows, bool(rows.point_z.notna().any() or has_motion or (in_scene and not on_screen))
+def _by_kind(rows: pd.DataFrame, has_sensor: bool) -> _Rows:
+    """Samples, gyroscope readings and events are interleaved, and can share a time."""
+    sensor = rows.sensor.map({name: name_key(name) for name in rows.sensor.unique()})
+    is_turn, is_event = rows.gyro_x.notna(), rows.event != ""
+    eyes = rows[sensor == "eye tracker" if has_sensor else ~(is_turn | is_event)]
+    for eye in _EYES:
+        eyes.loc[eyes[f"valid_{eye}"].isin(["Invalid", "invalid"]), f"pupil_{eye}"] = np.nan
+    return _Rows(
+        eyes.drop(columns=[*_TEXTS, *_GYRO]),
+        rows.loc[is_turn, ["time", *_GYRO]],
+        rows.loc[is_event, ["time", "event"]],
+        is_turn.any() or sensor.isin(["gyroscope", "accelerometer"]).any(),
+    )
 
 
 def _unit_s(export: Export, stamps: pd.Series) -> float:
