@@ -9,7 +9,7 @@ import numpy as np
 LABELS = ["Fp1", "Fz", "F3", "Cz", "Pz", "P7"]
 
 
-def eeg_uv(n_samples=1000, n_channels=len(LABELS), seed=0):
+def eeg_uv(n_samples=1000, n_channels=6, seed=0):
     """Whole microvolts, which every sample format holds exactly."""
     return np.random.default_rng(seed).normal(0, 20, (n_channels, n_samples)).round()
 
@@ -42,7 +42,7 @@ def write_brainvision(
 
 
 def write_edf(path, data, *, labels=LABELS, unit="uV", starts_s=None, texts=None, per_record=250):
-    """Records of 1 s, in units of 1. `starts_s` makes it EDF+D; `texts` maps record to (s, text)."""
+    """Records of 1 s. `starts_s` makes it EDF+D, and `texts` maps a record to (s, text)."""
     width = 3 if path.suffix == ".bdf" else 2
     n_records, limit = data.shape[1] // per_record, 8_000_000 if width == 3 else 32_000
     signals = [(label, unit, per_record) for label in labels]

@@ -121,7 +121,7 @@ class Table:
 
 
 def plain_numbers(typed: pd.Series) -> pd.Series | None:
-    """A column as programs write it, several times faster. None if any cell is written otherwise."""
+    """The quick way, for a column as programs write it. None if a cell is written otherwise."""
     cells = typed.tolist()
     if re.fullmatch(r"[0-9.eE+-]*", "".join(cells)):
         with suppress(ValueError):
@@ -175,7 +175,8 @@ def read_table(
     nearest: list[str] = []
     best = (-1, 0)
     for separator, rows in _readings(path):
-        rows, above = iter(rows), []
+        rows = iter(rows)
+        above: list[list[str]] = []
         for number, row in zip(range(1, HEADER_SEARCH_ROWS + 1), rows, strict=False):
             keys = [column_key(cell) for cell in row]
             header = [key if names.get(key, key) in keys else names[key] for key in keys]

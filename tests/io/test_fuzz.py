@@ -115,7 +115,8 @@ CASES = {
         use_gaze,
         text(
             "a.tsv",
-            "Recording timestamp\tSensor\tGaze point X [MCS px]\tGaze point Y\tPupil diameter left\n"
+            "Recording timestamp\tSensor\tGaze point X [MCS px]\tGaze point Y\t"
+            "Pupil diameter left\n"
             + "".join(f"{n}0\tEye Tracker\t90{n}\t500\t3,5\n" for n in range(9)),
         ),
     ),

@@ -46,6 +46,12 @@ def test_a_file_ending_in_half_a_line_keeps_every_whole_sample(tmp_path, clean):
     assert "1 broken line" in gaze.notes[0]
 
 
+def test_nulls_and_whole_numbers_are_read(tmp_path):
+    lines = [line(1, gaze2d=[1, 0], eyeleft={"pupildiameter": None}), line(1.01, gaze2d=None)]
+    samples = read_gaze(write_glasses3(tmp_path, [*lines, line(1.02, "imu")])).samples
+    np.testing.assert_array_equal(samples.iloc[:, :4], [(1, 1, 0, np.nan), (1.01, *[np.nan] * 3)])
+
+
 def test_a_cut_off_gzip_stream_keeps_every_whole_sample(tmp_path, clean):
     path = write_glasses3(tmp_path) / "gazedata.gz"
     packed = gzip.compress("\n".join(LINES).encode(), compresslevel=0)
@@ -130,7 +136,7 @@ def test_sync_edges_and_events(tmp_path):
 def test_a_card_with_several_recordings_needs_a_choice(tmp_path):
     write_glasses3(tmp_path / "20250603T093000Z", name="Jane Doe", duration=3.0)
     write_glasses3(tmp_path / "20250604T093000Z", LINES[:100], name="second")
-    with pytest.raises(InputError, match="20250603T093000Z.*2 recordings") as refusal:
+    with pytest.raises(InputError, match=r"20250603T093000Z.*2 recordings") as refusal:
         check_gaze(tmp_path)
     assert "2025" not in refusal.value.reason
     assert check_gaze(tmp_path, recording="jane doe") == 3.0

@@ -78,7 +78,7 @@ def test_the_user_picks_one_of_several_recordings(tmp_path, name, monkeypatch):
     monkeypatch.setattr(exports, "_BLOCK_ROWS", 70)
     path = saved(pd.concat([glasses_export("R1", 96), glasses_export("R2")]), tmp_path / name)
     for wanted in (None, "R3", "Jane Doe"):
-        with pytest.raises(InputError, match="R1.*R2.*--recording") as refusal:
+        with pytest.raises(InputError, match=r"R1.*R2.*--recording") as refusal:
             read_gaze(path, recording=wanted)
         assert "Jane" not in refusal.value.reason
     np.testing.assert_allclose(read_gaze(path, recording="r2").samples.x, TRUE_X)
@@ -202,7 +202,7 @@ def test_a_pupil_player_export(tmp_path):
     "text",
     [
         "time_s,x,y,pupil_left_mm\n0,0.5,0.25,3\n0.02,,,\n0.04,0.75,0.5,4\n",
-        "time_s,x,y,pupil_left_mm\n0.04,0.75,0.5,4\n0,0.5,0.25,3\n0.02,0,0,0\n0,0.5,0.25,3\n0.06,0.",
+        "time_s,x,y,pupil_left_mm\n0.04,0.75,0.5,4\n0,0.5,0.25,3\n0.02,0,0,0\n0,.5,.25,3\n0.06,0.",
         "Gaze of op 1\nTime (ms);Gaze X;Gaze Y;Left pupil\n0;0,5;0,25;3\n20;NA;NA;-1\n40;0,75;0,5;4",
     ],
 )

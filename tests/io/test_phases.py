@@ -38,7 +38,8 @@ def eaf(origin_ms=0, tiers=("Phases", "Speech")):
         for n, (at_s, *_) in enumerate(SWITCHES)
     )
     annotations = [
-        f'<ANNOTATION><ALIGNABLE_ANNOTATION TIME_SLOT_REF1="t{2 * n}" TIME_SLOT_REF2="t{2 * n + 1}">'
+        f"<ANNOTATION><ALIGNABLE_ANNOTATION "
+        f'TIME_SLOT_REF1="t{2 * n}" TIME_SLOT_REF2="t{2 * n + 1}">'
         f"<ANNOTATION_VALUE>{name}</ANNOTATION_VALUE></ALIGNABLE_ANNOTATION></ANNOTATION>"
         for n, (name, *_) in enumerate(ROWS)
     ]
@@ -66,8 +67,8 @@ def by_frame(rate_hz, step):
 
 FILES = {
     "plain.csv": "phase,start_s,end_s\nCalot,2,61\nClipping,61,90\nCalot,100,130\n",
-    "typed.csv": "Operation 7\n\nPhase;Start;End;Remark\ncalot ;00:01:40;0:02:10\n;;;ok\n"
-    "Clipping;00:01:01;90,0;a, b\nCalot;2 s;1 min 1 s\n".replace("calot ", "Calot "),
+    "typed.csv": "Operation 7\n\nPhase;Start;End;Remark\nCalot ;00:01:40;0:02:10\n;;;ok\n"
+    "Clipping;00:01:01;90,0;a, b\nCalot;2 s;1 min 1 s\n",
     "minutes.csv": "Phase,Start (mm:ss),End (mm:ss)\nCalot,0:02,1:01\nClipping,1:01,1:30\n"
     "CALOT,1:40,2:10",
     "milliseconds.tsv": "Name\tBegin (ms)\tEnd (ms)\nCalot\t2000\t61000\nClipping\t61000\t90000\n"
@@ -78,7 +79,8 @@ FILES = {
     "aggregated.csv": "Observation id,Time offset (s),Subject,Behavior,Behavior type,Start (s),"
     "Stop (s),Duration (s)\nop,10,,Bleed,POINT,15,15,NA\n"
     + "".join(f"op,10,,{name},STATE,{a + 10},{b + 10},{b - a}\n" for name, a, b in ROWS),
-    "tabular.tsv": "Observation id\top\n\nTime offset (s)\t10.0\n\nTime\tSubject\tBehavior\tStatus\n"
+    "tabular.tsv": "Observation id\top\n\nTime offset (s)\t10.0\n\n"
+    "Time\tSubject\tBehavior\tStatus\n"
     + "".join(f"{at_s + 10}\t\t{name}\t{word}\n" for at_s, name, word in SWITCHES),
     "project.boris": boris_project(10),
     "origin.eaf": eaf(1500),

@@ -8,7 +8,6 @@ import pandas as pd
 from intraop.datamodel.gaze import Camera, Gaze
 from intraop.io.gaze.samples import ANGLES
 
-_BEYOND_IMAGE = 0.1
 _TURNING_DEG_S = 10.0
 _SLOW_DEG_S = 60.0
 _LEAST_GAIN = 0.2  # 1 while a target is held; real recordings gave 0.3 to 0.9 overall
@@ -26,17 +25,19 @@ def ray_angles(
 
 
 def camera_angles(x: np.ndarray, y: np.ndarray, camera: Camera) -> dict[str, np.ndarray]:
-    """Angles from the camera's axis. Well outside the image the lens model fails: NaN."""
-    import cv2
+    """Angles from the camera's axis. Further out than its corners the lens model fails: NaN."""
+    size, focal, centre = np.array([camera.size_px, camera.focal_px, camera.centre_px])
+    right, down = ((x * size[0] - centre[0]) / focal[0], (y * size[1] - centre[1]) / focal[1])
+    reach = np.square(np.maximum(centre, size - centre) / focal).sum()
+    inside = right**2 + down**2 <= reach
+    right[~inside] = np.nan
+    if any(camera.distortion) and inside.any():
+        import cv2
 
-    point = np.column_stack([x, y])
-    inside = (np.abs(x - 0.5) <= 0.5 + _BEYOND_IMAGE) & (np.abs(y - 0.5) <= 0.5 + _BEYOND_IMAGE)
-    plane = (point * camera.size_px - camera.centre_px) / camera.focal_px
-    plane[~inside] = np.nan
-    if camera.distortion and inside.any():
-        distortion = np.array(camera.distortion)
-        plane[inside] = cv2.undistortPoints(plane[inside, None], np.eye(3), distortion)[:, 0]
-    return ray_angles(plane[:, 0], -plane[:, 1], 1.0)
+        plane = np.column_stack([right[inside], down[inside]])[:, None]
+        terms = np.array(camera.distortion)
+        right[inside], down[inside] = cv2.undistortPoints(plane, np.eye(3), terms)[:, 0].T
+    return ray_angles(right, -down, 1.0)
 
 
 def checked_camera(

@@ -210,7 +210,7 @@ def _camera(path: Path | None) -> Camera | None:
     """The scene camera's record, near the start of et.tslv.gz."""
     opening = b""
     with suppress(InputError):
-        opening = b"".join(islice(unpacked_blocks(path, "calibration", []), 2)) if path else b""
+        opening = b"".join(islice(unpacked_blocks(path, "calibration", []), 4)) if path else b""
     start = opening.find(_CAMERA_RECORD) + len(_CAMERA_RECORD)
     if start < len(_CAMERA_RECORD) or len(opening) < start + 100:
         return None

@@ -1,7 +1,6 @@
 """Tobii Pro Glasses 3."""
 
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Iterator
 from math import nan
 from pathlib import Path
 from typing import Any
@@ -15,32 +14,38 @@ from intraop.datamodel.gaze import Camera, Gaze, GazeSegment
 from intraop.io.gaze import samples, tobii
 from intraop.io.gaze.files import Recording, nested
 from intraop.io.gaze.geometry import checked_camera
-from intraop.io.gaze.json_lines import decoded_blocks
+from intraop.io.gaze.json_lines import decoded_blocks, number_blocks
 from intraop.io.limits import check_duration
 
 _START_UP_S = 2.0
 
 
-# Keys that are not named here are skipped unparsed, which is most of the speed.
+# Keys that are not named here are skipped unparsed, which is much of the speed.
 class _Eye(msgspec.Struct, frozen=True, gc=False):
-    pupildiameter: float | None = nan
+    pupildiameter: float = nan
 
 
 class _Gaze(msgspec.Struct, frozen=True, gc=False):
-    gaze2d: tuple[float, float] | None = None
-    gaze3d: tuple[float, float, float] | None = None
+    gaze2d: tuple[float, float] = (nan, nan)
     eyeleft: _Eye = _Eye()
     eyeright: _Eye = _Eye()
 
 
-class _GazeLine(msgspec.Struct, gc=False):
+class _Gaze3d(_Gaze, frozen=True, gc=False):
+    gaze3d: tuple[float, float, float] = (nan, nan, nan)
+
+
+class _GazeLine(msgspec.Struct, tag="gaze", gc=False):
     timestamp: float
     data: _Gaze
-    type: str = "gaze"
+
+
+class _Gaze3dLine(_GazeLine, tag="gaze", gc=False):
+    data: _Gaze3d
 
 
 class _Motion(msgspec.Struct, gc=False):
-    gyroscope: tuple[float, float, float] | None = None
+    gyroscope: tuple[float, float, float] = (nan, nan, nan)
 
 
 class _MotionLine(msgspec.Struct, gc=False):
@@ -58,7 +63,7 @@ def read(found: Recording, recording: str | None) -> Gaze:
     notes: list[str] = []
     manifest = found.metadata("manifest")
     camera = _camera(nested(manifest, "scenecamera", "camera-calibration"))
-    table, camera = _samples(_gaze_blocks(found, notes), camera, notes)
+    table, camera = _samples(found, camera, notes)
     start_s, end_s = samples.span(table["time_s"].to_numpy())
     if (missing_s := (_duration_s(manifest) or 0) - end_s) > _START_UP_S:
         notes.append(f"Gaze ends {missing_s:.0f} s before the recording does.")
@@ -77,7 +82,7 @@ def read(found: Recording, recording: str | None) -> Gaze:
 
 
 def check(found: Recording, recording: str | None) -> float | None:
-    first = next(_gaze_blocks(found, []), np.empty((8, 0)))
+    first = next(_gaze_blocks(found, [], with_3d=False), np.empty((5, 0)))
     samples.tidy(dict(zip(samples.COLUMNS[:5], first, strict=False)), [])
     duration_s = _duration_s(found.metadata("manifest"))
     check_duration(duration_s or 0)
@@ -89,44 +94,23 @@ def _duration_s(manifest: dict[str, Any]) -> float | None:
     return float(duration_s) if isinstance(duration_s, int | float) and duration_s > 0 else None
 
 
-def _flat(rows: Iterable[tuple[float, ...]], count: int, width: int) -> np.ndarray:
-    return np.fromiter(chain.from_iterable(rows), float, count * width).reshape(count, width).T
-
-
-def _gaze_blocks(found: Recording, notes: list[str]) -> Iterator[np.ndarray]:
-    """Rows of time, x, y, both pupils and the 3D point."""
+def _gaze_blocks(found: Recording, notes: list[str], with_3d: bool) -> Iterator[np.ndarray]:
+    """Rows of time, x, y and both pupils, and then the 3D point if it is asked for."""
     if "gaze" not in found.files:
         raise InputError("gazedata.gz is missing. Copy the recording's whole folder.")
-    no_point, no_point_3d, count = (nan, nan), (nan, nan, nan), 0
-    for lines in decoded_blocks(found.files["gaze"], _GazeLine, "gaze", notes):
-        data = [line.data for line in lines if line.type == "gaze"]
-        block = np.empty((8, len(data)))
-        block[0] = [line.timestamp for line in lines if line.type == "gaze"]
-        block[1:3] = _flat([one.gaze2d or no_point for one in data], len(data), 2)
-        block[3] = [one.eyeleft.pupildiameter for one in data]
-        block[4] = [one.eyeright.pupildiameter for one in data]
-        block[5:] = _flat([one.gaze3d or no_point_3d for one in data], len(data), 3)
-        count += len(data)
-        samples.check_count(count)
-        yield block
+    blank = _Gaze3dLine(nan, _Gaze3d()) if with_3d else _GazeLine(nan, _Gaze())
+    return number_blocks(found.files["gaze"], blank, "gaze", notes)
 
 
 def _samples(
-    blocks: Iterable[np.ndarray], camera: Camera | None, notes: list[str]
+    found: Recording, camera: Camera | None, notes: list[str]
 ) -> tuple[pd.DataFrame, Camera | None]:
-    parts, fitting = [np.empty((7, 0))], [np.empty((8, 0))]
-    for block in blocks:
-        angles = tobii.scene_angles(block[1], block[2], block[5:].T, camera)
-        parts.append(np.vstack([block[:5], *angles.values()]))
-        if camera is None:
-            fitting.append(block[:, :: 1 if len(parts) < 5 else 20].copy())
-    values = np.hstack(parts)
-    del parts
-    table = samples.tidy(dict(zip(samples.COLUMNS, values, strict=True)), notes)
-    if camera is None:
-        rows = np.hstack(fitting)
-        camera = tobii.fitted_camera(rows[1], rows[2], rows[5:].T, notes)
-    return table, camera
+    blocks = _gaze_blocks(found, notes, with_3d=camera is None)
+    values = np.hstack([np.empty((5 if camera else 8, 0)), *blocks])
+    x, y, points_mm = values[1], values[2], values[5:].T
+    columns = dict(zip(samples.COLUMNS[:5], values, strict=False))
+    table = samples.tidy(columns | tobii.scene_angles(x, y, points_mm, camera), notes)
+    return table, camera or tobii.fitted_camera(x, y, points_mm, notes)
 
 
 def _camera(calibration: Any) -> Camera | None:
@@ -143,14 +127,8 @@ def _camera(calibration: Any) -> Camera | None:
 
 
 def _gyroscope(path: Path | None, notes: list[str]) -> pd.DataFrame:
-    parts, count = [np.empty((4, 0))], 0
-    for lines in decoded_blocks(path, _MotionLine, "IMU", notes) if path else ():
-        time_s = [line.timestamp for line in lines if line.data.gyroscope]
-        rates = filter(None, [line.data.gyroscope for line in lines])
-        parts.append(np.vstack([time_s, _flat(rates, len(time_s), 3)]))
-        count += len(time_s)
-        samples.check_count(count)
-    values = np.hstack(parts)
+    blocks = number_blocks(path, _MotionLine(nan, _Motion()), "IMU", notes) if path else ()
+    values = np.hstack([np.empty((4, 0)), *(one[:, ~np.isnan(one[1])] for one in blocks)])
     return tobii.head_rotation(values[0], values[1:].T)
 
 

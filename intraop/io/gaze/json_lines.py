@@ -1,18 +1,22 @@
 """Tobii's files of one JSON object a line, decoded in blocks so that memory stays bounded."""
 
+import math
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
+import numpy as np
 from isal import isal_zlib
 
 from intraop.datamodel.errors import InputError
+from intraop.io.gaze.samples import check_count
 from intraop.io.limits import MAX_LINE_BYTES, unpacked_limit
 
 T = TypeVar("T")
-_BLOCK_BYTES = 1 << 20
+_BLOCK_BYTES = 1 << 18
 _GZIP = b"\x1f\x8b"
 _BAD_LINES_ALLOWED = 1000
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
@@ -31,7 +35,12 @@ def decoded_blocks(
             lines, pieces = [], [piece for piece in text.splitlines() if piece.strip()]
             for piece in pieces:
                 with suppress(*_UNREADABLE):
-                    lines.append(decoder.decode(piece.strip(b"\0\xef\xbb\xbf")))
+                    lines.append(
+                        msgspec.convert(
+                            _without_nulls(msgspec.json.decode(piece.strip(b"\0\xef\xbb\xbf"))),
+                            line_type,
+                        )
+                    )
             bad += len(pieces) - len(lines)
         good += len(lines)
         if bad > max(good, _BAD_LINES_ALLOWED):
@@ -40,6 +49,36 @@ def decoded_blocks(
             yield lines
     if bad:
         notes.append(f"{bad} broken line{'s' * (bad > 1)} of the {what} file could not be read.")
+
+
+def number_blocks(
+    path: Path, blank: msgspec.Struct, what: str, notes: list[str]
+) -> Iterator[np.ndarray]:
+    """Lines like `blank`, whose fields are all floats and NaN: a row per float, a column per line.
+
+    In MessagePack such lines all have one layout, so NumPy can lift the numbers out of them.
+    That is several times faster than visiting each line in Python.
+    """
+    layout = msgspec.msgpack.encode(blank)
+    ends = [
+        match.end() for match in re.finditer(re.escape(msgspec.msgpack.encode(math.nan)), layout)
+    ]
+    count = 0
+    for lines in decoded_blocks(path, type(blank), what, notes):
+        packed = msgspec.msgpack.encode(lines)
+        first = len(packed) - len(lines) * len(layout)
+        columns = (
+            np.ndarray(len(lines), ">f8", packed, first + end - 8, len(layout)) for end in ends
+        )
+        count += len(lines)
+        check_count(count)
+        yield np.array(list(columns), dtype=float)
+
+
+def _without_nulls(value: object) -> object:
+    if not isinstance(value, dict):
+        return value
+    return {key: _without_nulls(inner) for key, inner in value.items() if inner is not None}
 
 
 def _whole_lines(path: Path, what: str, notes: list[str]) -> Iterator[bytes]:

@@ -27,10 +27,10 @@ def check_count(n_samples: int) -> None:
 
 def tidy(columns: Mapping[str, ArrayLike], notes: list[str]) -> pd.DataFrame:
     """`Gaze.samples` from a file's rows. Columns that are not given are NaN."""
-    values = np.full((len(COLUMNS), np.size(columns["time_s"])), np.nan)
+    values = np.empty((len(COLUMNS), np.size(columns["time_s"])))
     for row, name in zip(values, COLUMNS, strict=True):
         row[:] = columns.get(name, np.nan)
-    values[~np.isfinite(values)] = np.nan
+    values[np.isinf(values)] = np.nan
     point, pupils, angles = values[1:3], values[3:5], values[5:]
     lost = np.isnan(point).any(axis=0) | ((point[0] == point[1]) & np.isin(point[0], _LOST_CODES))
     point[:, lost] = angles[:, lost] = np.nan

@@ -21,14 +21,10 @@ def head_rotation(time_s: np.ndarray, rates_deg_s: np.ndarray) -> pd.DataFrame:
 def scene_angles(
     x: np.ndarray, y: np.ndarray, points_mm: np.ndarray, camera: Camera | None
 ) -> dict[str, np.ndarray]:
-    """From the calibration where it applies, and from the 3D gaze point elsewhere."""
-    if camera is None:
-        return ray_angles(-points_mm[:, 0], points_mm[:, 1], points_mm[:, 2])
-    angles = camera_angles(x, y, camera)
-    outside = np.isnan(angles["azimuth_deg"])
-    for name, values in scene_angles(x[outside], y[outside], points_mm[outside], None).items():
-        angles[name][outside] = values
-    return angles
+    """From the calibration, or without one from the 3D gaze point."""
+    if camera:
+        return camera_angles(x, y, camera)
+    return ray_angles(-points_mm[:, 0], points_mm[:, 1], points_mm[:, 2])
 
 
 def fitted_camera(
