@@ -68,9 +68,12 @@ class Pulses:
             "known which of the repeating pulses is which"
         )
 
-    def levels_of(self, piece: Matches) -> set[float]:
+    def levels_of(self, piece: Matches) -> set[int]:
         """The edges that the markers stand for: 1 for rising, 0 for falling."""
-        return set(self.levels[np.searchsorted(self.edges_s, piece.source_s)])
+        return set(self._levels_at(piece.source_s))
+
+    def _levels_at(self, edges_s: np.ndarray) -> np.ndarray:
+        return self.levels[np.searchsorted(self.edges_s, edges_s)].astype(int)
 
     def near(
         self, source_s: float, target_s: float, tolerance_s: float, span: Span, run: Span
@@ -87,8 +90,9 @@ class Pulses:
             for marker_s in markers_s[np.argsort(np.abs(markers_s - target_s))[:4]]
             for edge_s in edges_s[np.abs(edges_s + shift_s - marker_s) <= tolerance_s]
         ]
-        pieces = _followed(edges_s, markers_s, seeds, span)
-        return [piece for piece in pieces if len(piece) == max(map(len, pieces))]
+        pieces = self._followed(markers_s, seeds, span)
+        # The margin keeps a stray marker from breaking a tie.
+        return [piece for piece in pieces if len(piece) >= 0.7 * max(map(len, pieces))]
 
     def from_openings(self, spans: Sequence[Span], runs: Sequence[Span]) -> list[Matches]:
         """For each span that the pulses alone place in one of the EEG's runs, its matches there."""
@@ -105,41 +109,61 @@ class Pulses:
         if min(len(edges_s), len(markers_s)) < _MIN_MATCHES:
             return []
         opening_s = edges_s[edges_s < edges_s[0] + _OPENING_S]
-        shifts_s = np.subtract.outer(markers_s, opening_s)
-        expected_s = shifts_s[..., None] + opening_s
-        # A regular pulse has two edges, so three that fit can only be an opening.
-        fits = (np.abs(nearest(markers_s, expected_s) - expected_s) <= _GATE_S).sum(axis=-1) >= 3
-        seeds = [(opening_s[edge], markers_s[marker]) for marker, edge in np.argwhere(fits)]
-        pieces = _followed(edges_s, markers_s, seeds, span)
-        return [piece for piece in pieces if _ends_alike(piece, edges_s, markers_s, run)]
+        # A regular pulse beside a stray marker can look like an opening, so it takes two markers
+        # that have no partner a few periods away.
+        again_s = np.add.outer(markers_s, _period_s(edges_s) * np.r_[-3:0, 1:4])
+        offbeat_s = markers_s[~_marked(markers_s, again_s, 3 * _GATE_S).any(axis=1)]
+        expected_s = np.subtract.outer(offbeat_s, opening_s)[..., None] + opening_s
+        opens = np.argwhere(_marked(offbeat_s, expected_s, _GATE_S).sum(axis=-1) >= 2)
+        seeds = [(opening_s[edge], offbeat_s[marker]) for marker, edge in opens]
+        return [
+            piece
+            for piece in self._followed(markers_s, seeds, span)
+            if piece.source_s[1] <= opening_s[-1] and _ends_alike(piece, edges_s, markers_s, run)
+        ]
+
+    def _followed(
+        self, markers_s: np.ndarray, seeds: list[tuple[float, float]], span: Span
+    ) -> list[Matches]:
+        """The distinct pairings that grow from (edge, marker) seeds and explain most markers."""
+        edges_s = inside(self.edges_s, span)
+        pieces: dict[tuple[float, float], Matches] = {}
+        for edge_s, marker_s in seeds:
+            reach = (edge_s - _FIRST_REACH_S, edge_s + _FIRST_REACH_S)
+            start = ClockSegment(marker_s - edge_s, 0.0, "pulses", math.nan, *reach)
+            source_s, target_s = follow(edges_s, markers_s, start, _GATE_S)
+            # If regular pulses are marked on one edge, a match to the other edge is a stray.
+            levels = self._levels_at(source_s)
+            regular = levels[source_s > edges_s[0] + _OPENING_S]
+            kept = np.bincount(regular, minlength=2)[levels] >= 0.2 * len(regular)
+            piece = Matches(source_s[kept], target_s[kept], "pulses", span)
+            if len(piece) < _MIN_MATCHES:
+                continue
+            covered = (span[0] + piece.offsets_s[0], span[1] + piece.offsets_s[-1])
+            unexplained_s = np.setdiff1d(inside(markers_s, covered), piece.target_s)
+            beyond = np.sum(
+                (unexplained_s < piece.target_s[0]) | (unexplained_s > piece.target_s[-1])
+            )
+            # Markers left over at one end show a jump in time, or another recording's pulses.
+            if len(unexplained_s) <= len(piece) / 2 and beyond <= 3:
+                pieces[piece.source_s[0], piece.target_s[0]] = piece
+        return list(pieces.values())
+
+
+def _marked(marks_s: np.ndarray, time_s: np.ndarray, gate_s: float) -> np.ndarray:
+    return np.abs(nearest(marks_s, time_s) - time_s) <= gate_s
+
+
+def _period_s(edges_s: np.ndarray) -> float:
+    return float(edges_s[-1] - edges_s[-3])
 
 
 def _spaced_like(time_s: np.ndarray, periods_s: np.ndarray) -> bool:
     if len(time_s) < 3 or not len(periods_s):
         return False
     steps_s = np.r_[np.diff(time_s), time_s[2:] - time_s[:-2]]
-    alike = np.sum(np.abs(nearest(periods_s, steps_s) - steps_s) <= _GATE_S / 2)
+    alike = _marked(periods_s, steps_s, _GATE_S / 2).sum()
     return bool(alike >= max(2, len(time_s) / 5))
-
-
-def _followed(
-    edges_s: np.ndarray, markers_s: np.ndarray, seeds: list[tuple[float, float]], span: Span
-) -> list[Matches]:
-    """The distinct pairings that grow from (edge, marker) seeds and explain most markers."""
-    pieces: dict[tuple[float, float], Matches] = {}
-    for edge_s, marker_s in seeds:
-        reach = (edge_s - _FIRST_REACH_S, edge_s + _FIRST_REACH_S)
-        start = ClockSegment(marker_s - edge_s, 0.0, "pulses", math.nan, *reach)
-        piece = Matches(*follow(edges_s, markers_s, start, _GATE_S), "pulses", span)
-        if len(piece) < _MIN_MATCHES:
-            continue
-        covered = (span[0] + piece.offsets_s[0], span[1] + piece.offsets_s[-1])
-        unexplained_s = np.setdiff1d(inside(markers_s, covered), piece.target_s)
-        beyond = np.sum((unexplained_s < piece.target_s[0]) | (unexplained_s > piece.target_s[-1]))
-        # Markers left over at one end show a jump in time, or another recording's pulses.
-        if len(unexplained_s) <= len(piece) / 2 and beyond <= 3:
-            pieces[piece.source_s[0], piece.target_s[0]] = piece
-    return list(pieces.values())
 
 
 def _ends_alike(piece: Matches, edges_s: np.ndarray, markers_s: np.ndarray, run: Span) -> bool:
@@ -147,10 +171,9 @@ def _ends_alike(piece: Matches, edges_s: np.ndarray, markers_s: np.ndarray, run:
     offset_s = piece.offsets_s[-1]
     if min(edges_s[-1] + offset_s, run[1]) - piece.target_s[-1] > _MISSED_AT_END_S:
         return False
-    period_s = np.median(edges_s[-2:] - edges_s[-4:-2])
-    onward_s = piece.target_s[-1] + period_s * np.arange(1, 5)
+    onward_s = piece.target_s[-1] + _period_s(edges_s) * np.arange(1, 5)
     onward_s = onward_s[onward_s > piece.span[1] + offset_s]
-    return bool(np.sum(np.abs(nearest(markers_s, onward_s) - onward_s) <= 2 * _GATE_S) < 2)
+    return bool(_marked(markers_s, onward_s, 2 * _GATE_S).sum() < 2)
 
 
 def _only_best_order(options: list[tuple[int, Matches]]) -> list[Matches]:

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ from two_clocks import operation
 from intraop.alignment.blinks import clock_from_blinks
 from intraop.alignment.eeg_sync import sync_gaze_to_eeg
 from intraop.alignment.pulses import clock_from_pulses
-from intraop.datamodel import Intervals, NoMatchError
+from intraop.datamodel import Intervals, NoMatchError, SampleRun
 from intraop.gaze import analyse_gaze
 from intraop.io.eeg import read_eeg
 from intraop.io.gaze import read_gaze
@@ -98,6 +99,21 @@ def test_a_missed_opening_needs_blinks_or_a_rough_point(edges):
     assert blind.worst_error_s(match.clock) < 0.005
     # With one edge marked, only the point says which, so no error can be claimed.
     assert np.isnan(match.clock.segments[0].error_s) == (edges != "both")
+
+
+@pytest.mark.parametrize("edges", EDGES)
+def test_lost_or_stray_markers_never_slip_a_period(edges):
+    errors_s = []
+    for seed in range(40):
+        offset_s = [30.0, -1.0, -2.0, -15.0][seed % 4]
+        session = operation(seed, 300, edges=edges, blinks_per_min=0, offset_s=offset_s)
+        kept = session.eeg.markers.sample(frac=0.8, random_state=seed).query("time_s < 200")
+        stray = pd.DataFrame({"time_s": [kept.query("marker == 'M  1'").time_s.min() + 1]})
+        kept = pd.concat([kept, stray.assign(marker="M  1")[: int(offset_s < -3)]])
+        eeg = replace(session.eeg, markers=kept, runs=(SampleRun(0, 0, 0.0, 200.0),))
+        with suppress(NoMatchError):
+            errors_s.append(session.worst_error_s(replace(session, eeg=eeg).sync().clock))
+    assert len(errors_s) >= 5 and max(errors_s) < 0.005
 
 
 @pytest.mark.parametrize("other_s", [900, 2700])
