@@ -4,6 +4,9 @@ from .anchors import Anchor as Anchor
 from .anchors import frames_of_reference as frames_of_reference
 from .anchors import spread_table as spread_table
 from .anchors import warp_adhesion as warp_adhesion
+from .camera_motion import directional_consistency as directional_consistency
+from .camera_motion import find_camera_moves as find_camera_moves
+from .camera_motion import targets_before_moves as targets_before_moves
 from .detector import InstrumentDetector as InstrumentDetector
 from .framing import Crop as Crop
 from .framing import Framer as Framer

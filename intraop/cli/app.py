@@ -9,6 +9,7 @@ from intraop.cli import anchors, study
 from intraop.cli import train as training
 from intraop.cli.align import align
 from intraop.cli.annotations import annotations
+from intraop.cli.camera_motion import camera_motion
 from intraop.cli.compare import compare
 from intraop.cli.console import err
 from intraop.cli.eeg import eeg
@@ -49,6 +50,7 @@ app.command()(compare)
 evaluate = typer.Typer(help="Measure a method against annotators or gaze.", no_args_is_help=True)
 app.add_typer(evaluate, name="evaluate")
 evaluate.command()(annotations)
+evaluate.command()(camera_motion)
 evaluate.command()(gazing_point)
 evaluate.command("anchors")(anchors.evaluate)
 evaluate.command("anchor-spread")(anchors.spread)

@@ -7,7 +7,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from intraop.vision.tracking import Field, grid_shape, sample, spread
+from intraop.vision.tracking import Field, grid_shape, spread
 
 # Lengths suit frames about 430 pixels wide, the size at which grounding works.
 _SPACING_PX = 10.0
@@ -16,6 +16,29 @@ _SIGMAS_PX = (48, 48, 32, 32, 22, 22, 16, 16, 16, 16)
 _DIFFUSION_PX = 4.0
 _NOISE_PX = 0.7
 _RANSAC_PX = 1.5
+
+
+class _Step:
+    """v / n, in grid steps, with points and vectors as x + iy.
+
+    OpenCV would round each place to 1/32 of a cell, and such a staircase has no inverse.
+    """
+
+    def __init__(self, velocity: np.ndarray) -> None:
+        slopes = (np.abs(np.diff(velocity, axis=axis)).max() for axis in (0, 1))
+        self.count = max(4, math.ceil(4 * math.hypot(*slopes)))
+        self._rows, self._columns = velocity.shape
+        self._nodes = velocity.ravel() / self.count
+
+    def at(self, places: np.ndarray) -> np.ndarray:
+        """Bilinear, and constant beyond the grid."""
+        x = np.minimum(np.maximum(places.real, 0), self._columns - 1.000001)
+        y = np.minimum(np.maximum(places.imag, 0), self._rows - 1.000001)
+        column, row = x.astype(np.intp), y.astype(np.intp)
+        corners = np.array([[0], [1], [self._columns], [self._columns + 1]])
+        values = self._nodes.take(row * self._columns + column + corners)
+        left, right = values[:2] + (values[2:] - values[:2]) * (y - row)
+        return left + (right - left) * (x - column)
 
 
 @dataclass(frozen=True)
@@ -39,23 +62,21 @@ class Warp:
         points_px = _transformed(np.linalg.inv(self.matrix), points_px)
         if self.velocity is None:
             return points_px
-        count, step = self._steps
-        places = (points_px / self.velocity.spacing_px).astype(np.float32)
-        for _ in range(count):
+        places = _complex(points_px) / self.velocity.spacing_px
+        for _ in range(self._step.count):
             goal = places
             for _ in range(5):  # a contraction: the error falls to under a quarter each time
-                places = goal - sample(step, places)
-        return places * self.velocity.spacing_px
+                places = goal - self._step.at(places)
+        return _pairs(places * self.velocity.spacing_px)
 
     def deformed(self, points_px: np.ndarray) -> np.ndarray:
         """exp(v) alone."""
         if self.velocity is None:
             return points_px
-        count, step = self._steps
-        places = (points_px / self.velocity.spacing_px).astype(np.float32)
-        for _ in range(count):
-            places += sample(step, places)
-        return places * self.velocity.spacing_px
+        places = _complex(points_px) / self.velocity.spacing_px
+        for _ in range(self._step.count):
+            places += self._step.at(places)
+        return _pairs(places * self.velocity.spacing_px)
 
     def jacobian(self, points_px: np.ndarray) -> np.ndarray:
         """n x 2 x 2: the derivative of `forward`, over 2 pixels each way."""
@@ -65,13 +86,9 @@ class Warp:
         return (moved[:, :, 0] - moved[:, :, 1]).mT / 4
 
     @cached_property
-    def _steps(self) -> tuple[int, np.ndarray]:
-        """n, and v / n in grid steps."""
+    def _step(self) -> _Step:
         assert self.velocity is not None
-        nodes = self.velocity.nodes / np.float32(self.velocity.spacing_px)
-        slope = math.sqrt(sum(np.square(np.diff(nodes, axis=k)).sum(2).max() for k in (0, 1)))
-        count = max(4, math.ceil(4 * slope))
-        return count, nodes / np.float32(count)
+        return _Step(_complex(self.velocity.nodes) / self.velocity.spacing_px)
 
 
 def fit_diffeomorphism(
@@ -129,7 +146,7 @@ def _fit_global(
         matrix, _ = cv2.findHomography(points[trusted], query[trusted])
         if _sound(matrix, size_px):
             return matrix
-    source, target = points @ np.array([1, 1j]), query @ np.array([1, 1j])
+    source, target = _complex(points), _complex(query)
     source_mean, target_mean = (weights @ z / weights.sum() for z in (source, target))
     source = source - source_mean
     turn = (weights * source.conj()) @ (target - target_mean) / (weights @ np.abs(source) ** 2)
@@ -151,3 +168,11 @@ def _sound(matrix: np.ndarray | None, size_px: tuple[int, int]) -> bool:
 def _transformed(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
     projected = points @ matrix[:, :2].T + matrix[:, 2]
     return projected[:, :2] / projected[:, 2:]
+
+
+def _complex(pairs: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(pairs, float).view(complex)[..., 0]
+
+
+def _pairs(points: np.ndarray) -> np.ndarray:
+    return points.view(float).reshape(-1, 2)
