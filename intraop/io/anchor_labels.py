@@ -87,7 +87,7 @@ def write_grasp_scenes(scenes: Iterable[GraspScene], folder: Path | str) -> None
 
 def _scene(file: Path, relative: Path) -> GraspScene:
     try:
-        content = msgspec.json.decode(read_text(file), type=_Labelme)
+        content = msgspec.json.decode(read_text(file), type=_Labelme, strict=False)
     except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(f"this is not a Labelme file ({error}). Save it again.") from error
     if content.image_data:

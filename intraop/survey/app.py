@@ -49,6 +49,10 @@ def create_app(folder: Path | str) -> Flask:
                 404, "Please open the whole link from your invitation."
             )
 
+    @app.get("/s/<token>")
+    def add_slash() -> Response:  # mail programs drop a link's last slash
+        return redirect(f"{request.path.rpartition('/')[2]}/")
+
     @app.get("/s/<token>/")
     def page() -> str:
         respondent = g.respondent

@@ -3,7 +3,7 @@ import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urljoin
 
 import numpy as np
 import pytest
@@ -41,6 +41,7 @@ def test_a_respondent_resumes_and_cannot_answer_twice(survey, client):
     assert client.post(f"{link}answer", data=choice(1, "right")).status_code == 409
     client.post(f"{link}register", data=PERSON | {"experience_years": 1})
     assert "Pair 2 of 4" in create_app(survey.database).test_client().get(link).text
+    assert urljoin(link[:-1], client.get(link[:-1]).location) == link
     assert survey.votes().side.tolist() == ["left"] * 3
     assert set(survey.votes().experience_years) == {7}
     assert read_votes(survey.database, finished_only=True).empty
