@@ -9,9 +9,9 @@ from intraop.datamodel.errors import InputError
 MAX_HOURS = 48
 MAX_CHANNELS = 1024
 MAX_EEG_RATE_HZ = 100_000
-MAX_GAZE_SAMPLES = 40_000_000
+MAX_GAZE_SAMPLES = 20_000_000
 MAX_UNPACKED_BYTES = 16_000_000_000
-MAX_PACKING_RATIO = 300
+MAX_PACKING_RATIO = 150
 MAX_LINE_BYTES = 1_000_000
 MAX_HEADER_BYTES = 50_000_000
 MAX_XDF_BYTES = 16_000_000_000
@@ -26,9 +26,9 @@ def check_duration(duration_s: float, path: Path | None = None) -> None:
         )
 
 
-def unpacked_limit(path: Path, limit_bytes: int = MAX_UNPACKED_BYTES) -> int:
-    """How much a compressed file may unpack to. Real recordings pack by a factor of 5 to 30."""
-    return min(limit_bytes, 50_000_000 + MAX_PACKING_RATIO * path.stat().st_size)
+def unpacked_limit(packed_bytes: int, limit_bytes: int = MAX_UNPACKED_BYTES) -> int:
+    """How far compressed bytes may unpack. Real gaze files pack by a factor of about 8."""
+    return min(limit_bytes, 50_000_000 + MAX_PACKING_RATIO * packed_bytes)
 
 
 def check_size(path: Path, limit_bytes: int = MAX_HEADER_BYTES) -> None:

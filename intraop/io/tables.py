@@ -254,7 +254,7 @@ def sheet_rows(
     with damaged(path, "xlsx file"), path.open("rb") as file, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about styles and extensions, which are not read
         unpacked_bytes = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
-        if unpacked_bytes > unpacked_limit(path, limit_bytes):
+        if unpacked_bytes > unpacked_limit(path.stat().st_size, limit_bytes):
             raise InputError(
                 f"the file unpacks to {unpacked_bytes // 10**6} MB, which is over the limit. "
                 "Save it as CSV, or split it."

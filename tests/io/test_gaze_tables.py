@@ -202,8 +202,8 @@ def test_a_pupil_player_export(tmp_path):
     "text",
     [
         "time_s,x,y,pupil_left_mm\n0,0.5,0.25,3\n0.02,,,\n0.04,0.75,0.5,4\n",
-        "time_s,x,y,pupil_left_mm\n0.04,0.75,0.5,4\n0,0.5,0.25,3\n0.02,0,0,0\n0,.5,.25,3\n0.06,0.",
-        "Gaze of op 1\nTime (ms);Gaze X;Gaze Y;Left pupil\n0;0,5;0,25;3\n20;NA;NA;-1\n40;0,75;0,5;4",
+        "time_s,x,y,pupil_left\n0.04,0.75,0.5,4\n0,0.5,0.25,3\n0.02,0,0,0\n0,.5,.25,3\n0.06,0.",
+        "Operation 1\nTime (ms);Gaze X;Gaze Y;Left pupil\n0;0,5;0,25;3\n20;NA;NA;-1\n40;0,75;0,5;4",
     ],
 )
 def test_plain_tables(tmp_path, text):

@@ -62,6 +62,7 @@ class _EventLine(msgspec.Struct):
 def read(found: Recording, recording: str | None) -> Gaze:
     notes: list[str] = []
     manifest = found.metadata("manifest")
+    check_duration(_duration_s(manifest) or 0)
     camera = _camera(nested(manifest, "scenecamera", "camera-calibration"))
     table, camera = _samples(found, camera, notes)
     start_s, end_s = samples.span(table["time_s"].to_numpy())

@@ -13,7 +13,7 @@ from isal import isal_zlib
 
 from intraop.datamodel.errors import InputError
 from intraop.io.gaze.samples import check_count
-from intraop.io.limits import MAX_LINE_BYTES, unpacked_limit
+from intraop.io.limits import MAX_LINE_BYTES, MAX_UNPACKED_BYTES, check_size, unpacked_limit
 
 T = TypeVar("T")
 _BLOCK_BYTES = 1 << 18
@@ -97,7 +97,7 @@ def _whole_lines(path: Path, what: str, notes: list[str]) -> Iterator[bytes]:
 
 def unpacked_blocks(path: Path, what: str, notes: list[str]) -> Iterator[bytes]:
     """A file's content, gzipped or not. Unlike `gzip.open`, this keeps all of a cut-off file."""
-    limit_bytes = unpacked_limit(path)
+    check_size(path, MAX_UNPACKED_BYTES)
     total_bytes = 0
     with path.open("rb") as file:
         packed = file.peek(2).startswith(_GZIP)
@@ -105,7 +105,7 @@ def unpacked_blocks(path: Path, what: str, notes: list[str]) -> Iterator[bytes]:
         try:
             for block in _inflated(blocks, what, notes) if packed else blocks:
                 total_bytes += len(block)
-                if total_bytes > limit_bytes:
+                if total_bytes > (limit_bytes := unpacked_limit(file.tell())):
                     raise InputError(
                         f"the {what} file unpacks to over the limit of {limit_bytes // 10**6} MB "
                         "for its size. Check that it is the right file.",
