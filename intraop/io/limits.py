@@ -27,7 +27,7 @@ def check_duration(duration_s: float, path: Path | None = None) -> None:
 
 
 def unpacked_limit(packed_bytes: int, limit_bytes: int = MAX_UNPACKED_BYTES) -> int:
-    """How far compressed bytes may unpack. Real gaze files pack by a factor of about 8."""
+    """How far compressed bytes may unpack. Real gaze files pack by a factor of 5 to 8."""
     return min(limit_bytes, 50_000_000 + MAX_PACKING_RATIO * packed_bytes)
 
 
