@@ -9,8 +9,9 @@ import pandas as pd
 
 from intraop.affordance.fingerprint import fingerprint
 from intraop.affordance.grounding.blocks import Block, Position, ground_blocks, join_blocks
-from intraop.affordance.grounding.contact import at_contact
+from intraop.affordance.identities import MIN_FOLLOWED_SCORE
 from intraop.affordance.instruments import Finder
+from intraop.affordance.masks import instruments_in_mask
 from intraop.datamodel.errors import InputError, suggestion
 from intraop.datamodel.hotspots import GroundedVideo, Labels, covariances
 from intraop.datamodel.intervals import Intervals
@@ -25,7 +26,7 @@ from intraop.io.video import Video, open_video, video_files
 from intraop.io.video_writer import write_video
 from intraop.report.hotspot_preview import captioned, draw_hotspot
 from intraop.study.cache import Cache, digest
-from intraop.study.instruments import _finder
+from intraop.study.instruments import load_detector
 from intraop.study.versions import code_version
 
 PREVIEW = "preview.mp4"
@@ -116,7 +117,8 @@ def _instrument_finder(video: Video, masks: Path | str | None, model: Path | str
     if masks and model:
         raise InputError("masks take the place of a model. Give one or the other.")
     if not masks:
-        return _finder(None, model, None, [])
+        detector = load_detector(model)
+        return lambda _, image, area: detector.detect(image, area, MIN_FOLLOWED_SCORE)
     folder, frames = MaskFolder(masks), video.duration_s * video.rate_hz
     if len(folder) > 1.02 * frames + 2:  # too few show when one is missed; too many never would
         raise InputError(
@@ -124,8 +126,7 @@ def _instrument_finder(video: Video, masks: Path | str | None, model: Path | str
             "video or frame rate. Give one mask for each frame, numbered from 000000.png.",
             masks,
         )
-    find = _finder(folder, None, None, [])
-    return lambda number, image, area: [at_contact(one, area) for one in find(number, image, area)]
+    return lambda number, _, area: instruments_in_mask(folder.read(number, area.size_px), area)
 
 
 def _preview(video: Video, labels: Labels, progress: Progress) -> Iterator[Frame]:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from intraop.affordance.grounding import at_contact, ground
+from intraop.affordance.grounding import ground
 from intraop.affordance.grounding.labelling import inliers
 from intraop.affordance.masks import instruments_in_mask
 from intraop.datamodel.intervals import Intervals
@@ -82,8 +82,7 @@ class Scene:
                 yield Frame(time_s, cv2.resize(image, size_px, interpolation=cv2.INTER_AREA))
 
     def find(self, number, image, area):
-        found = instruments_in_mask(self.mask(number / self.rate_hz), area)
-        return [at_contact(instrument, area) for instrument in found]
+        return instruments_in_mask(self.mask(number / self.rate_hz), area)
 
     def ground(self, within=None, **settings):
         return ground(self, self.find, GroundingSettings(**SHORT | settings), within)

@@ -170,16 +170,15 @@ def _labels(
     }
     tips = pd.DataFrame(
         [
-            (index, number, *tip.place_px, 0.0)
+            (index, number, *tip.centre_px, 0.0)
             for index, view in enumerate(views)
             for number, tip in view.tips.items()
         ],
         columns=["frame", "instrument", "x_px", "y_px", "angle_deg"],
     )
-    active, every = (
-        tips_track(Detections(chosen, views_s, size_px))[["x_px", "y_px"]].to_numpy()
-        for chosen in (tips[tips["instrument"] == clip.instrument], tips)
-    )
+    every = tips_track(Detections(tips, views_s, size_px))[["x_px", "y_px"]].to_numpy()
+    own = (view.tips.get(clip.instrument) for view in views)
+    active = np.array([tip.place_px if tip else (np.nan, np.nan) for tip in own])
     centres, active, every = ((p + 0.5) * scale - 0.5 for p in (hotspot.centres_px, active, every))
     spreads = hotspot.covariances_px2.reshape(-1, 4)[:, [0, 1, 3]] * scale**2
     columns = np.column_stack(

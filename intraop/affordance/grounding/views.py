@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from intraop.affordance.geometry import label_image
+from intraop.affordance.grounding.contact import contact_px
 from intraop.affordance.instruments import Finder, InstrumentFrame, follow_instruments
 from intraop.datamodel.instruments import Instrument
 from intraop.datamodel.video import Frame, FrameSource
@@ -23,6 +24,9 @@ _MARGIN = np.ones((7, 7), np.uint8)
 @dataclass(frozen=True)
 class Tip:
     place_px: np.ndarray
+    """Where it meets the tissue."""
+    centre_px: np.ndarray
+    """The centre of its working end, which the `tips` predictor uses."""
     direction: np.ndarray
     length_px: float
     label: int
@@ -106,6 +110,7 @@ def _instruments(frame: InstrumentFrame, border: np.ndarray) -> tuple[np.ndarray
     cover = np.maximum(border, label_image(labelled, frame.size_px, border.shape[::-1]))
     scale, tips = WIDTH_PX / frame.size_px[0], {}
     for label, (number, found) in enumerate(frame.instruments.items(), 1):
-        place_px = (np.array([found.x_px, found.y_px]) + 0.5) * scale - 0.5
-        tips[number] = Tip(place_px, found.direction, found.length_px * scale, label)
+        ends_px = np.array([contact_px(found, frame.size_px), (found.x_px, found.y_px)])
+        place_px, centre_px = (ends_px + 0.5) * scale - 0.5
+        tips[number] = Tip(place_px, centre_px, found.direction, found.length_px * scale, label)
     return cover, tips
