@@ -57,7 +57,7 @@ def distance_figure(distances: pd.DataFrame, tests: pd.DataFrame | None = None) 
                 xy = points["comparator_px"], points["candidate_px"]
                 axis.scatter(*xy, s=22, color=colours[name], alpha=0.8, label=label)
             if axis.collections:
-                axis.legend(frameon=False, fontsize=8, loc="upper left", handletextpad=0.1)
+                axis.legend(fontsize=8, loc="best", handletextpad=0.1)
             whose = "Image centre" if comparator == CENTRE else "Assistant's gaze"
             axis.set(xlim=(0, limit_px), ylim=(0, limit_px), aspect="equal")
             axis.set(xlabel=f"{whose} to gaze (px)", ylabel="Candidate to gaze (px)")
