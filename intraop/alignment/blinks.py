@@ -20,6 +20,7 @@ _PEAK_BINS = 5
 _BACKGROUND_BINS = 751
 _PROBE_BLINKS = 150
 _ENOUGH_PROBES = 8
+_MAX_JUMP_S = 1800.0
 _SEARCHED_DRIFT = 500e-6
 _FALSE_MATCH_CHANCE = 1e-5
 _BLINKS_TO_CONTRADICT = 30
@@ -64,7 +65,8 @@ def match_blinks(gaze_s: np.ndarray, eeg_s: np.ndarray, span: Span) -> Matches |
     piece = Matches(*follow(gaze_s, eeg_s, start, _GATE_S), "blinks", span)
     if len(piece) < MIN_BLINKS:
         return None
-    other = _search(np.setdiff1d(gaze_s, piece.source_s), np.setdiff1d(eeg_s, piece.target_s))
+    unpaired = np.setdiff1d(gaze_s, piece.source_s), np.setdiff1d(eeg_s, piece.target_s)
+    other = _search(*unpaired, (start.offset_s - _MAX_JUMP_S, start.offset_s + _MAX_JUMP_S))
     if other is not None:
         middle_s = (other.start_s + other.end_s) / 2
         jump_s = Clock((other,)).convert(middle_s) - fit_clock([piece]).clock.convert(middle_s)
@@ -91,15 +93,22 @@ def blinks_contradict(piece: Matches, gaze_s: np.ndarray, eeg_s: np.ndarray) -> 
     return bool(pdtrc(max(coinciding(0) - 1, 0), max(chance, 1)) > _FALSE_MATCH_CHANCE)
 
 
-def _search(gaze_s: np.ndarray, eeg_s: np.ndarray) -> ClockSegment | None:
+def _search(
+    gaze_s: np.ndarray, eeg_s: np.ndarray, offsets_s: Span = (-math.inf, math.inf)
+) -> ClockSegment | None:
     """The clock of the first run of the glasses' blinks that is found in the EEG."""
     if min(len(gaze_s), len(eeg_s)) < MIN_BLINKS:
         return None
     probes = np.array_split(gaze_s, math.ceil(len(gaze_s) / _PROBE_BLINKS))
     # A long overlap is found by a few probes, which keeps the time linear in length.
     probes = probes[:: max(1, min(len(gaze_s), len(eeg_s)) // (_PROBE_BLINKS * _ENOUGH_PROBES))]
-    found = (_probe(probe_s, eeg_s, _FALSE_MATCH_CHANCE / len(probes)) for probe_s in probes)
-    return next(filter(None, found), None)
+    for probe_s in probes:
+        reachable_s = inside(eeg_s, (probe_s[0] + offsets_s[0], probe_s[-1] + offsets_s[1]))
+        if len(reachable_s) and (
+            found := _probe(probe_s, reachable_s, _FALSE_MATCH_CHANCE / len(probes))
+        ):
+            return found
+    return None
 
 
 def _probe(probe_s: np.ndarray, eeg_s: np.ndarray, chance: float) -> ClockSegment | None:
