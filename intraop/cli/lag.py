@@ -58,12 +58,13 @@ def lag(
 
     row = result.summary.iloc[0]
     if row.note:
-        out.print(f"No lag: {row.note}.")
+        out.print(f"No peak lag: {row.note}.")
     else:
         sense = "leads" if row.peak_lag_s < 0 else "trails" if row.peak_lag_s else "is level with"
         out.print(f"Peak lag: {row.peak_lag_s:+.2f} s (the candidate {sense} gaze)")
-        out.print(f"Centroid lag: {row.centroid_lag_s:+.3f} s")
         out.print(f"Background-corrected lag: {row.corrected_lag_s:+.3f} s")
+    if math.isfinite(row.centroid_lag_s):
+        out.print(f"Centroid lag: {row.centroid_lag_s:+.3f} s")
     if math.isfinite(row.peak_rate):
         out.print(
             f"Highest recurrence rate: {row.peak_rate:.3f} over {row.valid_s:.0f} s "

@@ -18,7 +18,7 @@ _MIN_PEAK_T = 2.0
 
 @dataclass(frozen=True)
 class LagSummary:
-    """The lags are NaN, with the reason in `note`, unless the profile has a peak above chance."""
+    """Without a peak above chance, the peak and corrected lags are NaN and `note` says why."""
 
     peak_lag_s: float = math.nan
     centroid_lag_s: float = math.nan
@@ -60,20 +60,24 @@ def summarise(
             note = "recurrence is above chance, but no lag stands out"
         else:
             note = ""
-        lags_s = (math.nan,) * 3 if note else _lags_s(counts.lags_s, rates, peak)
+        peak_s, corrected_s = (math.nan,) * 2 if note else _peak_lags_s(counts.lags_s, rates, peak)
+        # Tests across sessions use the centroid, so weak sessions must not be selected out.
+        weighed = rates.any() and not still
+        centroid_s = float(np.average(counts.lags_s, weights=rates)) if weighed else math.nan
+        lags_s = peak_s, centroid_s, corrected_s
         summaries.append(
             LagSummary(*lags_s, float(rates[peak]), float(chances.mean()), limit, valid_s, note)
         )
     return summaries
 
 
-def _lags_s(lags_s: np.ndarray, rates: np.ndarray, peak: int) -> tuple[float, float, float]:
-    """The peak, the published centroid, and the centroid of the peak's upper half."""
+def _peak_lags_s(lags_s: np.ndarray, rates: np.ndarray, peak: int) -> tuple[float, float]:
+    """The peak, and the centroid of its upper half."""
     level = max((rates[peak] + rates[_flanks(len(rates))].mean()) / 2, rates[0], rates[-1])
     lobes = true_runs(rates > level)
     lobe = slice(*lobes[np.searchsorted(lobes[:, 0], peak, side="right") - 1])
     corrected_s = np.average(lags_s[lobe], weights=rates[lobe] - level)
-    return float(lags_s[peak]), float(np.average(lags_s, weights=rates)), float(corrected_s)
+    return float(lags_s[peak]), float(corrected_s)
 
 
 def _flanks(lags: int) -> np.ndarray:

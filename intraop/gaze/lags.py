@@ -34,7 +34,7 @@ class LagResult:
     """`lag_s, recurrence_rate, n_pairs`."""
     summary: pd.DataFrame
     """`peak_lag_s, centroid_lag_s, corrected_lag_s, peak_rate, chance_rate, chance_limit, valid_s,
-    note`. The lags are NaN, and `note` says why, unless the profile has a peak above chance."""
+    note`. Without a peak above chance, the peak and corrected lags are NaN and `note` says why."""
     distances: pd.DataFrame
     """`comparator, candidate_px, comparator_px, advantage_px, n_samples`: median distances from
     gaze, over the samples where gaze, the candidate and the comparator are all known."""

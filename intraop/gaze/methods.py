@@ -62,7 +62,7 @@ def lag_methods(settings: LagSettings) -> str:
         "joined two segments of a phase. Each profile was summarised by its peak, its centroid "
         "(the mean lag weighted by recurrence) and the centroid of the part of its peak above half "
         f"height over the background. Chance was estimated from {SHUFFLES} rotations of the "
-        "candidate in time, and lags were given only for profiles with a distinct peak over "
+        "candidate in time, and the two lags of the peak were given only for a distinct one over "
         f"{CHANCE_SDS:g} SD above chance (on the square-root scale) or over halfway from chance "
         "to 1. Distances from gaze are medians over the samples at which gaze, the candidate and "
         "the comparator were all valid. Within each condition, profiles were averaged over "

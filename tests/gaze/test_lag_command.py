@@ -32,7 +32,7 @@ def test_it_writes_the_profile_and_prints_the_lag(lag, gaze):
 
 def test_the_option_overrides_the_column(lag, gaze):
     printed, profile = lag(gaze, follower(gaze, -0.2, 25), "--px-per-deg", "5000")
-    assert (profile.recurrence_rate == 1).all() and "No lag" in printed
+    assert (profile.recurrence_rate == 1).all() and "No peak lag" in printed
 
 
 def test_mistakes_are_named(lag, gaze):

@@ -112,7 +112,8 @@ def test_unrelated_tracks_seldom_show_a_lag(gaze):
 )
 def test_what_is_no_finding_has_no_lag(gaze, make, reason):
     found = summary(gaze, make(gaze))
-    assert found[["peak_lag_s", "centroid_lag_s", "corrected_lag_s"]].isna().all()
+    assert found[["peak_lag_s", "corrected_lag_s"]].isna().all()
+    assert np.isnan(found.centroid_lag_s) == (reason in ("does not move", "are needed"))
     assert reason in found.note
 
 
