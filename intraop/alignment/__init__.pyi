@@ -1,5 +1,7 @@
+from .blinks import clock_from_blinks as clock_from_blinks
 from .clock_fit import ClockMatch as ClockMatch
 from .eeg_sync import sync_gaze_to_eeg as sync_gaze_to_eeg
+from .pulses import clock_from_pulses as clock_from_pulses
 from .quality import coverage as coverage
 from .quality import gaze_accuracy as gaze_accuracy
 from .scene_clock import session_clock as session_clock

@@ -1,3 +1,6 @@
+from .annotations import read_annotations as read_annotations
+from .annotations import read_image_gaze as read_image_gaze
+from .annotations import read_method_points as read_method_points
 from .discover import draft_sessions as draft_sessions
 from .discover import find_recordings as find_recordings
 from .eeg import check_eeg as check_eeg
@@ -8,8 +11,11 @@ from .gaze import check_gaze as check_gaze
 from .gaze import gaze_files as gaze_files
 from .gaze import read_gaze as read_gaze
 from .gaze import scene_videos as scene_videos
+from .metrics import read_metrics as read_metrics
 from .phases import phases_from_markers as phases_from_markers
 from .phases import read_phases as read_phases
+from .questionnaires import read_surg_tlx as read_surg_tlx
+from .questionnaires import read_utility as read_utility
 from .settings import read_settings as read_settings
 from .tables import write_csv as write_csv
 from .tracks import read_track as read_track

@@ -6,6 +6,8 @@ from .annotations import AnnotationEvaluation as AnnotationEvaluation
 from .annotations import evaluate_annotations as evaluate_annotations
 from .comparison import Comparison as Comparison
 from .comparison import compare as compare
+from .lags import lag_tests as lag_tests
+from .lags import mean_profiles as mean_profiles
 from .methods import stats_methods as stats_methods
 from .metric_models import StudyModels as StudyModels
 from .metric_models import study_models as study_models
