@@ -10,6 +10,7 @@ import argparse
 import os
 import tempfile
 from dataclasses import dataclass, field, replace
+from itertools import pairwise, permutations
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ from timing import print_table
 
 from intraop.datamodel.errors import NoMatchError
 from intraop.datamodel.intervals import Intervals
-from intraop.io.video import open_video
+from intraop.io.video import open_video, video_files
 from intraop.simulate.laparoscope import simulate_laparoscope
 from intraop.simulate.mapping_score import score_mapping
 from intraop.simulate.recorder import FaultyVideo, write_parts
@@ -47,9 +48,9 @@ class Scene:
     duration_s: float = 22.0
     footage: Path | None = None
     """Real footage for the monitors, in place of a drawn video."""
-    video_px: tuple[int, int] = (960, 540)
+    video_px: tuple[int, int] = (640, 360)
     rate_hz: float = 25.0
-    parts_s: tuple = ((0, 40),)
+    parts_s: tuple = ((0, 30),)
     faults: dict = field(default_factory=dict)
 
 
@@ -85,6 +86,12 @@ SCENES = {
         video_px=(384, 216),
         parts_s=((0, 500), (500, 1200), (1217.4, 1860)),
     ),
+    "poor camera, restless head, stills": Scene(
+        replace(two_monitors(2.0, 1.4, 0.07), light=0.12),
+        replace(BUSY, head_deg=4.0),
+        replace(FULL_HD, exposure_s=0.03, gain=1.7, grain=6, rolling_s=0.025),
+        footage=STILLS,
+    ),
 }
 
 
@@ -93,11 +100,10 @@ def render(scene, folder, seed):
     video_path = scene.footage or folder / "video"
     if not (folder / "truth.csv").exists():
         drawn = simulate_laparoscope(scene.parts_s[-1][1], seed, scene.video_px, scene.rate_hz)
-        if scene.footage:
-            video = open_video(scene.footage)
-        else:
-            video = FaultyVideo(drawn, **scene.faults)
-            write_parts(video_path, video, scene.parts_s)
+        spans_s = list(pairwise(np.unique(scene.parts_s)))
+        if not scene.footage:
+            write_parts(video_path, FaultyVideo(drawn, **scene.faults), spans_s)
+        video = open_video(video_path)
         scale = np.array(video.size_px) / drawn.size_px
         track = fixating(drawn.target * [1, *scale], seed)
         _, truth = simulate_wearer(
@@ -110,8 +116,11 @@ def render(scene, folder, seed):
             glasses=replace(scene.glasses, noise_deg=0.0),
             behaviour=scene.behaviour,
         )
-        unrecorded = ~Intervals(scene.parts_s).contains(truth["time_s"])
-        truth.loc[unrecorded, "status"] = "unmapped"
+        if not scene.footage:
+            for file, span_s in zip(video_files(video_path), spans_s, strict=True):
+                if span_s not in scene.parts_s:  # on the monitors, but not recorded
+                    file.unlink()
+                    truth.loc[truth["time_s"].between(*span_s), "status"] = "unmapped"
         truth.to_csv(folder / "truth.csv", index=False)
     return folder / "glasses", video_path, pd.read_csv(folder / "truth.csv")
 
@@ -143,7 +152,7 @@ def main():
             else name != "30 minutes"
         )
 
-    rows = []
+    rows, drawn = [], []
     if STILLS.exists() and wanted("operating-room"):
         truth = pd.read_csv(STILLS.parent / "truth.csv")
         rows.append(measure("operating-room", STILLS.parent / "glasses", STILLS, truth))
@@ -151,8 +160,16 @@ def main():
         for seed, (name, scene) in enumerate(SCENES.items()):
             if wanted(name) and (scene.footage is None or scene.footage.exists()):
                 folder = Path(arguments.keep or scratch) / f"scene{seed}"
-                rows.append(measure(name, *render(scene, folder, seed)))
-    print_table(rows)
+                rendered = render(scene, folder, seed)
+                rows.append(measure(name, *rendered))
+                drawn += [] if scene.footage else [rendered]
+        print_table(rows)
+        wrong = [
+            measure("", recording, video, truth)
+            for (recording, _, truth), (_, video, _) in permutations(drawn, 2)
+        ]
+    refused = sum(row["mapped"] == "no match" for row in wrong)
+    print(f"Refused {refused} of {len(wrong)} pairings of one scene with another's video.")
 
 
 if __name__ == "__main__":

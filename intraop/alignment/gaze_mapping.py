@@ -3,15 +3,21 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from intraop.alignment.head_motion import HeadPath
 from intraop.alignment.lens import homogeneous, unit
+from intraop.alignment.scene_tracking import Run
+from intraop.datamodel.alignment import STATUSES
 
 _CROP_DOUBT_DEG_S = 1.0
 _CROP_SPEED_DEG_S = 4.0
 _ADJACENT_S = 0.07
 _JUMP_DEG_S = 25.0
 _REMEMBERED_S = 30.0
+_ON, _OFF, _UNMAPPED = map(STATUSES.index, ["on_screen", "off_screen", "unmapped"])
+_CHUNK = 100_000
+_EDGE_S = 0.1
 
 
 @dataclass(frozen=True)
@@ -38,12 +44,12 @@ class MonitorPath:
         return np.radians(1) / np.sqrt(np.linalg.norm(np.cross(across - at, down - at), axis=1))
 
     def magnification(self, video_px: tuple[int, int]) -> np.ndarray:
-        """1 if the screen shows the frame's whole width or whole height."""
-        return (video_px / (self.boxes[:, 2:] - self.boxes[:, :2])).min(axis=1)
+        """By height, since a screen's sides are often lost in the black round the image circle."""
+        return video_px[1] / (self.boxes[:, 3] - self.boxes[:, 1])
 
 
 @dataclass(frozen=True)
-class Landing:
+class _Landing:
     """Where gaze samples meet one monitor."""
 
     points_px: np.ndarray
@@ -55,14 +61,90 @@ class Landing:
     """Whether the monitor was seen recently enough to have a say."""
 
 
-def land(
+Followed = list[tuple[HeadPath, dict[int, MonitorPath]]]
+
+
+def follow(runs: list[Run], numbers: list[int]) -> Followed:
+    """For each run, the head's path and each monitor's."""
+    monitor_of = iter(numbers)
+    followed = []
+    for run in runs:
+        rows: dict[int, list[np.ndarray]] = {}
+        for sighting in run.sightings:
+            rows.setdefault(next(monitor_of), []).append(sighting.poses)
+        followed.append(
+            (run.head, {n: MonitorPath.of(np.vstack(each)) for n, each in rows.items()})
+        )
+    return followed
+
+
+def map_rays(
+    time_s: np.ndarray,
+    rays: np.ndarray,
+    followed: Followed,
+    video_px: tuple[int, int],
+    max_error_deg: float,
+) -> pd.DataFrame:
+    """`x_px, y_px, status, monitor, px_per_deg` for rays at the scene video's times."""
+    mapped = np.full((len(time_s), 5), np.nan)
+    mapped[:, 0] = _UNMAPPED
+    for head, monitors in followed:
+        first, stop = np.searchsorted(time_s, [head.time_s[0] - _EDGE_S, head.time_s[-1] + _EDGE_S])
+        for start in range(first, stop, _CHUNK) if monitors else ():
+            chunk = slice(start, min(start + _CHUNK, stop))
+            landings = {
+                number: _land(time_s[chunk], rays[chunk], head, monitor, video_px, max_error_deg)
+                for number, monitor in monitors.items()
+            }
+            remembered = np.array([each.remembered for each in landings.values()])
+            off = np.array([each.off for each in landings.values()])
+            rows = mapped[chunk]
+            rows[(off | ~remembered).all(axis=0) & remembered.any(axis=0), 0] = _OFF
+            for number, each in landings.items():
+                rows[each.on, 0], rows[each.on, 3] = _ON, number
+                rows[each.on, 1:3], rows[each.on, 4] = (
+                    each.points_px[each.on],
+                    each.px_per_deg[each.on],
+                )
+    table = pd.DataFrame(mapped[:, 1:], columns=["x_px", "y_px", "monitor", "px_per_deg"])
+    table.insert(2, "status", np.array(STATUSES, dtype=object)[mapped[:, 0].astype(int)])
+    return table
+
+
+def monitor_table(
+    followed: Followed,
+    track: pd.DataFrame,
+    latency_s: pd.Series,
+    video_px: tuple[int, int],
+) -> pd.DataFrame:
+    """A row for each monitor, with the medians of its scales."""
+    seen = pd.concat(
+        pd.DataFrame(
+            {
+                "monitor": number,
+                "magnification": path.magnification(video_px),
+                "px_per_deg": path.px_per_deg(),
+            }
+        )
+        for _, monitors in followed
+        for number, path in monitors.items()
+    )
+    table = seen.groupby("monitor", as_index=False).median()
+    table.insert(1, "latency_s", table["monitor"].map(latency_s))
+    shares = track["monitor"].value_counts(normalize=True)
+    return table.assign(
+        share=shares.reindex(table["monitor"], fill_value=0.0 if len(shares) else np.nan).to_numpy()
+    )
+
+
+def _land(
     time_s: np.ndarray,
     rays: np.ndarray,
     head: HeadPath,
     monitor: MonitorPath,
     video_px: tuple[int, int],
     max_error_deg: float,
-) -> Landing:
+) -> _Landing:
     """Carry the matches before and after each sample to it through the head's turn, and blend.
 
     The error is bounded by the doubt in the turn, by how far a crop could have moved, and by how
@@ -95,7 +177,7 @@ def land(
         + disagree_deg * np.where(jumped, 1, weights.min(axis=0) * np.minimum(gap_s, 1))
     )
     margin_deg = np.where(screen_doubt_deg > max_error_deg, screen_doubt_deg, 0)
-    return Landing(
+    return _Landing(
         points_px=(weights[..., None] * points_px).sum(axis=0) - 0.5,  # whole at pixel centres
         px_per_deg=px_per_deg,
         on=(beyond_deg <= 0) & (error_deg <= max_error_deg),

@@ -175,7 +175,7 @@ class Monitor:
             return (view.misfit(fit) if fit else np.inf), fit
 
         best = first
-        for step in stride * np.array([1] if self.in_step else [8, 3, 1]):
+        for step in [stride, 1] if self.in_step else [8 * stride, 3 * stride, stride, 1]:
             while (near := min(best, best - step, best + step, key=lambda n: tried(n)[0])) != best:
                 best = near
         misfit, fit = tried(best)
@@ -185,7 +185,7 @@ class Monitor:
         ):
             return expected, None
         from_s, to_s = window.times_s[best : best + 2]
-        match = Match((from_s + to_s) / 2 - moment.time_s, stride * (to_s - from_s))
+        match = Match((from_s + to_s) / 2 - moment.time_s, max(to_s - from_s, _MATCH_STEP_S / 2))
         self.matches.append(match)
         self.offset_s = median(each.offset_s for each in self.matches)
         return fit, match
@@ -203,6 +203,8 @@ class Monitor:
         change = (measured - carried) / inwards
         slowly = _SHRINK_PER_S * (moment.time_s - self.seen_s)
         box = carried + inwards * np.where(change < 0.03, 0.6 * change, np.minimum(change, slowly))
+        if change.min() < -0.05:  # more has come into view, and there may be more still
+            self.tried_s = -np.inf
         box = np.clip(box, 0, np.tile(moment.window.size_px, 2))
         if (box[2:] - box[:2] > 0.1 * np.array(moment.window.size_px)).all():
             self.box = box

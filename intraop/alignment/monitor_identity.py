@@ -1,7 +1,6 @@
 """Which sightings are of the same monitor, and the monitors' order from the left."""
 
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
@@ -11,6 +10,7 @@ from intraop.alignment.lens import box_corners, homogeneous, unit
 from intraop.alignment.scene_tracking import Run, Sighting
 
 _MAX_DOUBT_DEG = 6.0
+_NEAR_S = 12.0
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,7 @@ def number_monitors(runs: list[Run]) -> list[int]:
     sizes = [len(each.times_s) for each in seen]
     looks = [each.looks() for each in seen]
     rooms, widths = np.array([room for room, _ in looks]), np.array([width for _, width in looks])
+    marks = {n: each.sighting.marked_as for n, each in enumerate(seen) if each.sighting.marked_as}
     monitors: list[list[int]] = []
     # Monitors that were seen side by side come first: they are what the rest are compared with.
     groups.sort(
@@ -64,12 +65,12 @@ def number_monitors(runs: list[Run]) -> list[int]:
     )
     for group in groups:
         rivals = set().union(*(beside[number] for number in group))
-        marked = {seen[number].sighting.marked_as for number in group} - {None}
+        own = {mark for number, mark in marks.items() if number in group}
         free = [
             monitor
             for monitor in monitors
             if rivals.isdisjoint(monitor)
-            and len((marked | {seen[n].sighting.marked_as for n in monitor}) - {None}) < 2
+            and len(own | {mark for number, mark in marks.items() if number in monitor}) < 2
         ]
         longest = max(group, key=sizes.__getitem__)
         likeness = rooms @ rooms[longest] - 2 * np.abs(widths - widths[longest])
@@ -77,18 +78,22 @@ def number_monitors(runs: list[Run]) -> list[int]:
             max(free, key=lambda monitor: likeness[monitor].max()).extend(group)
         else:
             monitors.append(group)
-    return _numbered(monitors, rightwards, [each.sighting.marked_as for each in seen])
+    return _numbered(monitors, rightwards, marks)
 
 
 def _relations(seen: list[_Seen]) -> tuple[DisjointSet, list[tuple[int, int]]]:
     """Sightings in one place, and pairs of which the second is to the right of the first."""
     same, rightwards = DisjointSet(range(len(seen))), []
     spans_s = [(each.times_s[0], each.times_s[-1]) for each in seen]
-    for first, second in combinations(range(len(seen)), 2):
-        from_s = max(spans_s[first][0], spans_s[second][0])
-        to_s = min(spans_s[first][1], spans_s[second][1])
-        if seen[first].head is not seen[second].head or from_s - to_s > 12:
-            continue
+    starts_s = np.array([start_s for start_s, _ in spans_s])  # rising, as they were logged
+    near = (
+        (first, second)
+        for first, (_, end_s) in enumerate(spans_s)
+        for second in range(first + 1, np.searchsorted(starts_s, end_s + _NEAR_S))
+        if seen[first].head is seen[second].head
+    )
+    for first, second in near:
+        from_s, to_s = starts_s[second], min(spans_s[first][1], spans_s[second][1])
         time_s = (from_s + to_s) / 2
         (one, one_doubt), (other, other_doubt) = (
             seen[first].place(time_s),
@@ -107,15 +112,15 @@ def _relations(seen: list[_Seen]) -> tuple[DisjointSet, list[tuple[int, int]]]:
 
 
 def _numbered(
-    monitors: list[list[int]], rightwards: list[tuple[int, int]], marked_as: list[int | None]
+    monitors: list[list[int]], rightwards: list[tuple[int, int]], marks: dict[int, int]
 ) -> list[int]:
     """Numbers from the left, apart from those that the user gave."""
     place = {number: which for which, monitor in enumerate(monitors) for number in monitor}
     votes = np.zeros((len(monitors), len(monitors)))
     for left, right in rightwards:
         votes[place[right], place[left]] += 1
-    given = {place[number]: mark for number, mark in enumerate(marked_as) if mark}
+    given = {place[number]: mark for number, mark in marks.items()}
     unused = (n for n in range(1, 2 * len(monitors) + 1) if n not in given.values())
     order = np.argsort(np.sign(votes - votes.T).sum(axis=1), kind="stable").tolist()
     numbers = {which: given.get(which) or next(unused) for which in order}
-    return [numbers[place[number]] for number in range(len(marked_as))]
+    return [numbers[place[number]] for number in range(len(place))]

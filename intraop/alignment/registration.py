@@ -7,6 +7,7 @@ import numpy as np
 
 from intraop.alignment.features import is_plausible
 from intraop.alignment.lens import Lens, box_grid, homogeneous, widened
+from intraop.alignment.screen_edges import screen_edges
 
 _VIEW_WIDTH_PX = (112, 208)
 _MARGIN = 0.07
@@ -50,6 +51,8 @@ class View:
         self._to_video = box_grid(self._span, self._size_px)
         self._scene = lens.rectify(levels, pose, self._span, self._size_px)
         self._detail = _detail(self._scene)
+        self._is_zoomed = box[3] - box[1] < 0.9 * video_px[1]
+        self._is_cut = bool((outline < 0).any() or (outline > levels[0].shape[::-1]).any())
         low, high = (
             np.array(self._size_px) * share / (1 + 2 * _MARGIN) for share in (_MARGIN, 1 + _MARGIN)
         )
@@ -74,21 +77,22 @@ class View:
         target, found, error = cv2.calcOpticalFlowPyrLK(  # type: ignore[call-overload]
             detail, self._detail, source, None, winSize=_WINDOW.shape, maxLevel=2, criteria=_STOP
         )
-        alike = (found.ravel() > 0) & (error.ravel() < 0.85 * contrast[usable])
+        alike = found.ravel() > 0  # the errors of the others are left unset
+        alike[alike] = error.ravel()[alike] < 0.85 * contrast[usable][alike]
         tissue = (cv2.erode(picture, _WINDOW)[at] > 0.15 * picture[at].mean())[usable][alike]
         if tissue.sum() < _MIN_PATCHES:
             return None
         source, target = source[alike], target[alike]
-        warp, agree = cv2.findHomography(source, target, cv2.RANSAC, 1.0, maxIters=100)
+        warp, inliers = cv2.findHomography(source, target, cv2.RANSAC, 1.0, maxIters=100)
         if warp is not None:
-            spread = cv2.contourArea(cv2.convexHull(source[agree.ravel() > 0]))
-        if warp is None or agree.sum() < 16 or spread < 0.2 * np.prod(self._size_px):
+            spread = cv2.contourArea(cv2.convexHull(source[inliers.ravel() > 0]))
+        if warp is None or inliers.sum() < 16 or spread < 0.2 * np.prod(self._size_px):
             # A small part of the picture cannot say how the rest is foreshortened.
-            warp, agree = cv2.estimateAffinePartial2D(source, target, ransacReprojThreshold=1.0)
+            warp, inliers = cv2.estimateAffinePartial2D(source, target, ransacReprojThreshold=1.0)
             if warp is None:
                 return None
             warp = np.vstack([warp, [0, 0, 1]])
-        agree = agree.ravel() > 0
+        agree = inliers.ravel() > 0
         if (agree & tissue).sum() < max(_MIN_PATCHES, 0.4 * tissue.sum()):
             return None
         pose = self._pose @ self._to_video @ warp @ np.linalg.inv(self._to_video)
@@ -108,24 +112,22 @@ class View:
 
     def shown_box(self, fit: Fit) -> np.ndarray:
         """The box of the video in which the scene looks like it: what is on screen and unhidden."""
-        scene = self._as_fitted(self._scene, fit)
         scene, picture = (
             cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA).astype(np.float32)
-            for image in (scene, fit.picture)
+            for image in (self._as_fitted(self._scene, fit), fit.picture)
         )
-        left, top, right, bottom = (self._inner / 2).round().astype(int)
-        core = np.s_[top + 2 : bottom - 2 : 3, left + 2 : right - 2 : 3]
-        gain, black = _robust_line(picture[core].ravel(), scene[core].ravel())
-        expected = gain * picture
-        level = float(expected[core].mean())
-        agrees = np.abs(scene - black - expected) < 0.3 * expected + 0.15 * level + 3
-        # Black agrees with a bezel too, so it counts for little.
-        score = np.where(agrees, np.where(expected > 0.25 * level, 1, 0.1), -1.5)
-        for _ in range(2):
-            left, right = _best_run(score[top:bottom].sum(axis=0))
-            top, bottom = _best_run(score[:, left:right].sum(axis=1))
-        edges = homogeneous(2.0 * np.array([[left, top], [right, bottom]]) - 0.5)
-        box = (edges @ self._to_video.T)[:, :2]
+        ours = fit.detail[::2, ::2] - np.float32(128)
+        theirs = self._as_fitted(self._detail, fit)[::2, ::2] - np.float32(128)
+        unlike = cv2.blur(ours * (theirs - 0.3 * ours), (5, 5)) < -30
+        edges = screen_edges(
+            scene,
+            picture,
+            unlike,
+            (scene == 0) & self._is_cut,
+            (self._inner / 2).round().astype(int),
+            self._video_px[0] / self._video_px[1] if self._is_zoomed else np.inf,
+        )
+        box = (homogeneous(2 * edges.reshape(2, 2) - 0.5) @ self._to_video.T)[:, :2]
         return np.clip(box, 0, self._video_px).ravel()
 
     def _as_fitted(self, image: np.ndarray, fit: Fit) -> np.ndarray:
@@ -178,21 +180,3 @@ def _detail(image: np.ndarray) -> np.ndarray:
     band = cv2.GaussianBlur(values, (5, 5), 1.0) - cv2.blur(values, (11, 11))
     contrast = cv2.blur(np.abs(band), (15, 15)) + 0.7
     return cv2.convertScaleAbs(np.maximum(band / contrast, -3.5), alpha=36, beta=128)
-
-
-def _robust_line(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
-    weights = np.ones_like(x)
-    for _ in range(3):
-        mean_x, mean_y = weights @ x / weights.sum(), weights @ y / weights.sum()
-        spread = weights * (x - mean_x)
-        gain = spread @ (y - mean_y) / (spread @ (x - mean_x) + 1e-6)
-        miss = y - mean_y - gain * (x - mean_x)
-        weights = 1 / (25 + miss * miss)
-    return float(gain), float(mean_y - gain * mean_x)
-
-
-def _best_run(scores: np.ndarray) -> tuple[int, int]:
-    """The start and stop of the run with the largest sum."""
-    total = np.concatenate([[0], np.cumsum(scores)])
-    stop = int((total - np.minimum.accumulate(total))[1:].argmax()) + 1
-    return int(total[:stop].argmin()), stop

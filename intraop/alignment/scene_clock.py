@@ -55,23 +55,44 @@ def latencies(matches: pd.DataFrame) -> pd.Series:
 
     Monitors are compared within a `stretch`, in which one clock holds.
     """
-    counts = matches["monitor"].value_counts()
-    reference = counts.index[0]
-    late = []
+    monitors = matches["monitor"].value_counts().index
+    latency_s = pd.Series(np.nan, monitors)
+    if monitors.empty:
+        return latency_s
+    latency_s[monitors[0]] = 0.0
+    pieces = []
     for _, stretch in matches.groupby("stretch"):
-        others = stretch[stretch["monitor"] != reference]
-        clock = Clock(tuple(fit_pieces(stretch[stretch["monitor"] == reference])))
-        if len(clock.segments) == 1:
-            clock = Clock((replace(clock.segments[0], start_s=-math.inf, end_s=math.inf),))
-        shown_s = others["time_s"] + others["offset_s"]
-        late.append(others.assign(late_s=clock.convert(others["time_s"]) - shown_s).dropna())
-    latency_s = pd.Series({reference: 0.0}, counts.index)
-    for monitor, rows in pd.concat(late).groupby("monitor"):
-        late_s, frame_s = rows["late_s"].to_numpy(), rows["frame_s"].to_numpy()
-        centre_s = _centre(late_s, frame_s)
-        if agrees(late_s - centre_s, frame_s).sum() >= max(MIN_MATCHES, 0.5 * len(rows)):
-            latency_s[monitor] = centre_s
+        lines = fit_pieces(stretch[stretch["monitor"] == monitors[0]])
+        if len(lines) == 1:
+            lines = [replace(lines[0], start_s=-math.inf, end_s=math.inf)]
+        for line in lines:
+            shown_s = stretch["time_s"] + stretch["offset_s"]
+            late_s = Clock((line,)).convert(stretch["time_s"]) - shown_s
+            pieces.append(stretch.assign(late_s=late_s).dropna())
+    for monitor in monitors[1:] if pieces else ():
+        pairs = [piece[piece["monitor"].isin([monitors[0], monitor])] for piece in pieces]
+        latency_s[monitor] = _latency_s(pairs, monitor)
     return latency_s - latency_s.min()
+
+
+def _latency_s(pieces: list[pd.DataFrame], monitor: int) -> float:
+    """The shift of one monitor's matches that lets a line through the most frames of both."""
+    own = pd.concat(piece[piece["monitor"] == monitor] for piece in pieces)
+    if len(own) < MIN_MATCHES:
+        return math.nan
+    late_s, frame_s = own[["late_s", "frame_s"]].to_numpy().T
+    rough_s = _centre(late_s, frame_s)
+    if agrees(late_s - rough_s, frame_s).sum() < max(MIN_MATCHES, 0.5 * len(own)):
+        return math.nan
+    shifts_s = np.append(rough_s + np.median(frame_s) * np.linspace(-1, 1, 41), 0)
+    scores = np.zeros(len(shifts_s))
+    for piece in pieces:
+        values_s, moved = piece["late_s"].to_numpy(), (piece["monitor"] == monitor).to_numpy()
+        if moved.any():
+            scores += [_best(values_s - shift_s * moved, frame_s)[0] for shift_s in shifts_s]
+    weights = _weights(scores, len(own))
+    # Brief glimpses leave part of a frame open. If the monitors may be alike, they probably are.
+    return 0.0 if weights[-1] > 0.1 else float(np.average(shifts_s[:-1], weights=weights[:-1]))
 
 
 def session_clock(video_parts: Sequence[tuple[float, float]], gaze_to_video: Clock) -> Clock:
@@ -133,8 +154,13 @@ def _best(values_s: np.ndarray, frame_s: np.ndarray) -> tuple[float, float]:
     apart_s = np.abs(steps) * step_s
     inside = ndtr((half_s - apart_s) / _EDGE_S) + 0.1 * ndtr((3 * half_s - apart_s) / half_s)
     scores = np.convolve(counts, np.log1p(inside / 0.02), "same")
-    weights = np.exp((scores - scores.max()) / max(1, len(values_s) / 200))
+    weights = _weights(scores, len(values_s))
     return float(scores.max()), float(middle_s + step_s * (weights @ steps) / weights.sum())
+
+
+def _weights(scores: np.ndarray, count: int) -> np.ndarray:
+    """Relative likelihoods, tempered since many matches are not many independent ones."""
+    return np.exp((scores - scores.max()) / max(1, count / 200))
 
 
 def _jump(residual_s: np.ndarray, offset_s: np.ndarray, frame_s: float) -> int | None:

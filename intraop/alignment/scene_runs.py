@@ -59,9 +59,11 @@ class SceneRuns:
             if lock.part in parts and start_s <= lock.time_s <= end_s:
                 return replace(lock, time_s=max(start_s, self._part(lock)[0] - lock.offset_s))
         marked_s = [mark.time_s for mark in self.marks if start_s <= mark.time_s < end_s]
-        for time_s in [*marked_s, *self._probe_times(start_s, end_s, parts)] if parts else []:
+        times_s = [*marked_s, *self._probe_times(start_s, end_s, parts)] if parts else []
+        for number, time_s in enumerate(times_s):
             self.progress("Finding the video in the scene", time_s)
-            if found := self._probe(time_s, parts):
+            # A monitor that is not being watched may be the easier one to match.
+            if found := self._probe(time_s, parts, at_gaze=number % 3 != 1):
                 return found
         return None
 
@@ -74,7 +76,7 @@ class SceneRuns:
             yield time_s
             time_s, step_s = time_s + step_s, min(1.25 * step_s, widest_s)
 
-    def _probe(self, time_s: float, parts: range) -> Lock | None:
+    def _probe(self, time_s: float, parts: range, at_gaze: bool = True) -> Lock | None:
         rays = self.gaze.near(time_s)
         marked = [mark.picture for mark in self.marks if mark.time_s == time_s]
-        return self.search.probe(time_s, parts, rays[0] if len(rays) else None, marked)
+        return self.search.probe(time_s, parts, rays[0] if at_gaze and len(rays) else None, marked)

@@ -33,7 +33,9 @@ def alignment_notes(
                 "The pictures were used."
             )
     for row in alignment.monitors.itertuples():
-        if row.latency_s > _NOTABLE_LATENCY_S:
+        if math.isnan(row.latency_s):
+            notes.append(f"Monitor {row.monitor} was seen too little beside the others to time it.")
+        elif row.latency_s > _NOTABLE_LATENCY_S:
             notes.append(
                 f"Monitor {row.monitor} shows the picture {1000 * row.latency_s:.0f} ms late, "
                 "which adds to the lag of gaze on it."

@@ -46,6 +46,12 @@ class Glasses:
     noise_deg: float = 0.04
     exposure_s: float = 0.0
     """A longer exposure blends the monitor's frames, and blurs head turns."""
+    gain: float = 1.0
+    """Above 1 the monitors are overexposed, as they are in a darkened theatre."""
+    grain: float = 0.0
+    """The sensor's noise, as an SD in grey levels."""
+    rolling_s: float = 0.0
+    """How much later the bottom row is read than the top, which shears the image in head turns."""
 
     @property
     def clock(self) -> ClockSegment:
@@ -268,8 +274,10 @@ def _scene(
     recording_s = np.arange(segment.start_s + _FIRST_FRAME_S, segment.end_s, 1 / _SCENE_RATE_HZ)
     session_s = glasses.offset_s + glasses.clock.rate * recording_s
     screens, behaviour = wearer.room.screens, wearer.behaviour
+    rng = np.random.default_rng(0)
     rotation, position_m = wearer.head(session_s)
-    turn_deg = np.abs(wearer.rates_deg_s(session_s)[:, 1::-1]) * glasses.exposure_s
+    rates_deg_s = wearer.rates_deg_s(session_s)[:, 1::-1]
+    turn_deg = np.abs(rates_deg_s) * glasses.exposure_s
     blur_deg = turn_deg + 0.6 * behaviour.blurred.contains(session_s)[:, None]
     blur_px = 1 + 2 * (np.radians(blur_deg) * glasses.camera.focal_px / 2).round().astype(int)
     crops_px = np.stack(
@@ -291,7 +299,25 @@ def _scene(
             cv2.ellipse(image, person, (52, 108, 112), -1, cv2.LINE_AA)
         if blur_px[frame].max() > 1:
             image = cv2.blur(image, blur_px[frame].tolist())
+        image = _through_sensor(image, glasses, rates_deg_s[frame], rng)
         yield Frame(recording_s[frame] - segment.scene_zero_s, image)
+
+
+def _through_sensor(
+    image: np.ndarray, glasses: Glasses, turn_deg_s: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    height, width = image.shape[:2]
+    if glasses.rolling_s:
+        across, down = (
+            np.radians(turn_deg_s) * [-1, 1] * glasses.camera.focal_px * glasses.rolling_s
+        )
+        shear = np.array([[1, across / height, -across / 2], [0, 1 + down / height, -down / 2]])
+        image = cv2.warpAffine(image, shear, (width, height), borderMode=cv2.BORDER_REPLICATE)
+    if glasses.grain or glasses.gain != 1:
+        grain: np.ndarray = rng.standard_normal((height // 2, width // 2, 3), np.float32)
+        grain = cv2.resize(grain, (width, height), interpolation=cv2.INTER_NEAREST)
+        image = cv2.addWeighted(image, glasses.gain, grain, glasses.grain, 0, dtype=cv2.CV_8U)
+    return image
 
 
 class _Feed:
