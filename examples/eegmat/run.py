@@ -16,7 +16,7 @@ from urllib.request import urlopen
 import pandas as pd
 
 import intraop
-from intraop.datamodel.errors import InputError
+from intraop import InputError
 from intraop.io.atomic import replacing
 
 SOURCE = "https://physionet.org/files/eegmat/1.0.0"
@@ -56,7 +56,7 @@ def write_study(study, data, clean):
         raise InputError("there is no file like Subject00_1.edf in this folder.", data)
     settings = f'[design]\nreference = "rest"\n\n[eeg]\nclean = {str(clean).lower()}\n'
     sessions = study / "sessions.csv"
-    if sessions.exists() and "s00-rest" not in sessions.read_text(errors="replace"):
+    if sessions.exists() and ",arithmetic," not in sessions.read_text(errors="replace"):
         raise InputError("this folder holds another study. Choose a new one.", study)
     study.mkdir(parents=True, exist_ok=True)
     pd.DataFrame(rows).to_csv(sessions, index=False)
@@ -74,12 +74,14 @@ def main():
         if not options.data:
             download(data)
         write_study(options.study, data, not options.no_clean)
-        intraop.Study.load(options.study).run()
+        results = intraop.Study.load(options.study).run()
     except (InputError, OSError) as error:
         sys.exit(f"Error: {error}")
-    table = pd.read_csv(options.study / "results" / "comparisons.csv")
+    table = results.tables["comparisons"]
     print(table[["metric", "n_pairs", "difference", "dz", "p"]].to_string(index=False))
     print(f"The report is {options.study / 'results' / 'report.html'}")
+    if results.problems:
+        sys.exit("\n".join(f"Failed: {problem}" for problem in results.problems))
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ _OFF_THE_SCALP = {"a1", "a2", "m1", "m2"}
 
 
 def electrode_key(name: str) -> str:
-    key = name_key(name)
+    key = name_key(name.replace("_", " "))  # as a stored map spells a space
     return _OLD_NAMES.get(key, key)
 
 

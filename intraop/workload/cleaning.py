@@ -24,6 +24,7 @@ from intraop.workload.signals import WINDOW_S, Filter, Signal, mean_density, mix
 from intraop.workload.subspace import calibrate
 from intraop.workload.usable import BY_USER, MIN_CHANNELS, Usable, decided_channels, usable
 
+_PLAUSIBLE_UV = (1, 60)
 _DEFAULTS, _NO_DECISIONS = EegSettings(), EegDecisions()
 
 
@@ -211,6 +212,9 @@ def _doubts(n_electrodes: int, spectrum: Spectrum) -> tuple[str, ...]:
     hz, density = spectrum.frequency_hz, spectrum.density_uv2_hz
     if density[hz < 13].mean() < 1.5 * density[(hz >= 20) & (hz < 40)].mean():
         doubts.append("the spectrum does not fall with frequency, so this may be noise and not EEG")
+    rms_uv = math.sqrt(density[(hz >= 4) & (hz < 30)].sum() / WINDOW_S)
+    if not _PLAUSIBLE_UV[0] < rms_uv < _PLAUSIBLE_UV[1]:
+        doubts.append(f"the amplitude at 4–30 Hz is {rms_uv:.1f} µV, which is unlike scalp EEG")
     return tuple(doubts)
 
 

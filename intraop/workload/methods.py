@@ -24,8 +24,8 @@ def _span(band_hz: tuple[float, float]) -> str:
 
 def _cleaning(settings: EegSettings, protocol: Protocol) -> str:
     pass_band = f"band-pass filtered at {_span(settings.bands.pass_band_hz)} (zero-phase FIR)"
-    restored = settings.reference or "where known"
-    average = f"re-referenced to the average, with the recording reference ({restored}) restored"
+    restored = f"({settings.reference}) restored" if settings.reference else "restored where known"
+    average = f"re-referenced to the average, with the recording reference {restored}"
     if not settings.clean:
         return (
             f"EEG was {pass_band} and {average}. Flat channels and time without signal were left "
@@ -43,7 +43,8 @@ def _cleaning(settings: EegSettings, protocol: Protocol) -> str:
         f"{settings.burst_ratio:g} times its quiet level on a third of the channels), saturation "
         f"or no signal was masked in the unfiltered EEG. The rest was {first} and resampled to "
         f"250 Hz if recorded faster. Bad channels were found by PREP's {criteria} criteria "
-        "(pyprep; Bigdely-Shamlo et al., 2015). Bursts were repaired by Artifact Subspace "
+        "(pyprep; Bigdely-Shamlo et al., 2015), with RANSAC on caps of 48 channels or more, "
+        "relaxed so that slight deviations did not count. Bursts were repaired by Artifact Subspace "
         f"Reconstruction (Mullen et al., 2015) at a cutoff of {settings.asr_cutoff:g}, and 1 s "
         f"windows in which over a quarter of the channels stayed {limit_sd} standard deviations "
         "above their quiet level were masked. Bad channels were interpolated by spherical splines "

@@ -143,9 +143,10 @@ def test_refusals_give_the_true_cause(quiet_eeg, change, cause):
 
 
 def test_noise_that_is_not_cleaned_is_called_noise():
-    noise = np.random.default_rng(0).normal(0, 20, (19, 5000))
-    cleaned = clean_eeg(from_array(noise, CAP_19, 250), PLAIN)
-    assert "may be noise" in eeg_measures(cleaned, ALWAYS, PLAIN)[0].note
+    noise = np.random.default_rng(0).normal(0, 200, (19, 5000))
+    note = eeg_measures(clean_eeg(from_array(noise, CAP_19, 250), PLAIN), ALWAYS, PLAIN)[0].note
+    assert "may be noise" in note
+    assert "unlike scalp EEG" in note
 
 
 @pytest.mark.parametrize("reference", ["FCz", "Fp1", "O1"])
