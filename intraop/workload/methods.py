@@ -34,8 +34,8 @@ def _cleaning(settings: EegSettings, protocol: Protocol) -> str:
     if protocol == "published":
         first, criteria, limit_sd, last = pass_band, "amplitude and correlation", 7, ""
     else:
-        line = f"at {settings.line_hz} Hz" if settings.line_hz else "where present"
-        first = f"filtered at 1–100 Hz (or up to the Nyquist frequency), freed of line noise {line}"
+        line = f"at {settings.line_hz} Hz" if settings.line_hz else "at any mains frequency found"
+        first = f"filtered at 1–100 Hz (or up to the Nyquist frequency), notched {line}"
         criteria, limit_sd = "amplitude, high-frequency noise and correlation", 20
         last = f" The data were then {pass_band}."
     return (
