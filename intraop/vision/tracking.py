@@ -98,9 +98,7 @@ def measure_flow(before: np.ndarray, after: np.ndarray, usable: np.ndarray) -> F
     starts = np.ascontiguousarray(nodes[sample(clear, nodes) > 0])
     if len(starts) < _MIN_POINTS:
         return None
-    ends, found = _lucas_kanade(before, after, starts)
-    back, found_back = _lucas_kanade(after, before, ends)
-    good = found & found_back & (np.hypot(*(back - starts).T) < _RETURN_WITHIN_PX)
+    ends, good = track_points(before, after, starts)
     if good.sum() < max(_MIN_POINTS, 0.1 * len(starts)):
         return None
     starts, ends = starts[good], ends[good]
@@ -115,6 +113,15 @@ def measure_flow(before: np.ndarray, after: np.ndarray, usable: np.ndarray) -> F
         doubt = np.hypot(*(local - sample(smooth, places)).T) / 0.5
     whole = (nodes @ linear.T + shift - nodes).reshape(*shape, 2) + smooth
     return Flow(Field(whole.astype(np.float32), _FLOW_SPACING_PX), similarity)
+
+
+def track_points(
+    before: np.ndarray, after: np.ndarray, points_px: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where float32 points go from one grey frame to another, and which of them come back."""
+    ends, found = _lucas_kanade(before, after, points_px)
+    back, found_back = _lucas_kanade(after, before, ends)
+    return ends, found & found_back & (np.hypot(*(back - points_px).T) < _RETURN_WITHIN_PX)
 
 
 def _lucas_kanade(

@@ -12,7 +12,7 @@ from intraop.datamodel.settings.grounding import GroundingSettings
 
 _MIN_LENGTH_PX = 0.05 * WIDTH_PX
 _MAX_ABSENCE_S = 1.0
-_MIN_ACTIVITY_PX = 0.0015 * WIDTH_PX
+_MIN_ACTIVITY_PX = 0.002 * WIDTH_PX
 _MAX_ACTIVITY_PX = 0.03 * WIDTH_PX
 """So that one quick move, such as a new grasp, does not outweigh steady work."""
 _SITES_APART_PX = 0.1 * WIDTH_PX
@@ -75,16 +75,19 @@ def long_enough(first: int, stop: int, edges_s: np.ndarray, settings: GroundingS
 
 
 def _course(views: Sequence[View], number: int, per_second: int) -> _Course:
-    tips, on_tissue, direction = np.full((3, len(views), 2), np.nan)
-    carried_px = travelled_px = None
+    tips, direction = np.full((2, len(views), 2), np.nan)
+    steps, slips = np.zeros((2, len(views), 2))
+    carried_px = None
     for index, view in enumerate(views):
         if carried_px is not None and view.flow:
             carried_px = view.flow.forward(carried_px[None])[0]
         if (tip := view.tips.get(number)) and tip.length_px >= _MIN_LENGTH_PX:
-            step_px = 0 if carried_px is None else tip.place_px - carried_px
-            travelled_px = np.zeros(2) if travelled_px is None else travelled_px + step_px
-            tips[index], on_tissue[index] = tip.place_px, travelled_px
-            direction[index], carried_px = tip.direction, tip.place_px
+            steps[index] = 0 if carried_px is None else tip.place_px - carried_px
+            tips[index], direction[index], carried_px = tip.place_px, tip.direction, tip.place_px
+        # An end that was seen and whose pixels could not be followed has moved fast, if at all.
+        followed = index and number in views[index - 1].tips
+        slips[index] = view.slips_px.get(number, steps[index] if followed else 0)
+    on_tissue = np.where(np.isnan(tips), np.nan, steps.cumsum(axis=0))
 
     def scatter_px(path: np.ndarray) -> np.ndarray:
         steady = pd.DataFrame(path).rolling(3, center=True, min_periods=1).median()
@@ -92,7 +95,8 @@ def _course(views: Sequence[View], number: int, per_second: int) -> _Course:
         return np.sqrt(spread.to_numpy().sum(axis=1).clip(0))
 
     # A retractor is still on the tissue that it holds, or still in the picture as tissue heaves.
-    activity_px = np.minimum(scatter_px(on_tissue), scatter_px(tips)).clip(0, _MAX_ACTIVITY_PX)
+    paths = on_tissue, slips.cumsum(axis=0), tips
+    activity_px = np.min([scatter_px(path) for path in paths], axis=0).clip(0, _MAX_ACTIVITY_PX)
     return _Course(on_tissue, direction, np.where(np.isnan(tips[:, 0]), np.nan, activity_px))
 
 

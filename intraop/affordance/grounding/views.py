@@ -13,11 +13,12 @@ from intraop.affordance.instruments import Finder, InstrumentFrame, follow_instr
 from intraop.datamodel.instruments import Instrument
 from intraop.datamodel.video import Frame, FrameSource
 from intraop.vision.circle import PictureArea
-from intraop.vision.tracking import Flow, measure_flow
+from intraop.vision.tracking import Flow, measure_flow, track_points
 
 WIDTH_PX = 427
 RATE_HZ = 12.5
 BORDER = 255
+_END_PX = 50
 _MARGIN = np.ones((7, 7), np.uint8)
 
 
@@ -45,6 +46,8 @@ class View:
     """By the number under which each instrument is followed."""
     flow: Flow | None
     """From the view before."""
+    slips_px: dict[int, np.ndarray]
+    """How far each instrument's own pixels have moved over the tissue, where that is known."""
 
     @property
     def size_px(self) -> tuple[int, int]:
@@ -101,7 +104,8 @@ def observe(
         grey = cv2.resize(cv2.cvtColor(frame.image, cv2.COLOR_RGB2GRAY), size_px)
         flow = measure_flow(views[-1].grey, grey, views[-1].tissue) if views else None
         cover, tips = _instruments(frame, *borders.values())
-        views.append(View(frame.time_s, grey, cover, tips, flow))
+        slips_px = _slips(views[-1], grey, flow) if flow else {}
+        views.append(View(frame.time_s, grey, cover, tips, flow, slips_px))
     return views, np.array(stretch.times_s)
 
 
@@ -114,3 +118,19 @@ def _instruments(frame: InstrumentFrame, border: np.ndarray) -> tuple[np.ndarray
         place_px, centre_px = (ends_px + 0.5) * scale - 0.5
         tips[number] = Tip(place_px, centre_px, found.direction, found.length_px * scale, label)
     return cover, tips
+
+
+def _slips(before: View, grey: np.ndarray, flow: Flow) -> dict[int, np.ndarray]:
+    """From corners on each working end. Unlike a detected tip, they do not jitter at rest."""
+    slips_px = {}
+    for number, tip in before.tips.items():
+        left, top = np.rint(tip.place_px - _END_PX).clip(0).astype(int)
+        near = np.s_[top : top + 2 * _END_PX, left : left + 2 * _END_PX]
+        own = (before.cover[near] == tip.label).view(np.uint8)
+        corners = cv2.goodFeaturesToTrack(before.grey[near], 12, 0.1, 4, mask=own)
+        if corners is not None:
+            starts = corners.reshape(-1, 2) + np.array([left, top], np.float32)
+            ends, good = track_points(before.grey, grey, starts)
+            if good.any():
+                slips_px[number] = np.median((ends - flow.forward(starts))[good], axis=0)
+    return slips_px
