@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -14,6 +14,7 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from intraop.datamodel.errors import InputError
+from intraop.io import shared_decoding
 
 MAX_FRAME_PIXELS = 8192 * 4320
 MAX_DURATION_S = 48 * 3600
@@ -55,18 +56,27 @@ class VideoFile:
         early_s = 0.25 / self.rate_hz
         reformatter = VideoReformatter()
         latest_s = latest_slot = -math.inf
-        with _opened(self.path) as (container, stream):
-            stream.thread_type = "AUTO"
-            frames = self._decoded_from(container, stream, start_s)
-            for frame in _first_fields(frames, stream) if self.interlaced else frames:
-                time_s = frame.time - self.first_frame_s
+        frames, converting = shared_decoding.decoded(self.path, start_s, end_s, self._timed_frames)
+        with closing(frames):
+            for time_s, frame in frames:
                 if time_s >= end_s - _SLACK_S:
                     return
                 slot = math.floor((time_s + early_s) * max_rate_hz) if max_rate_hz else time_s
                 if time_s < start_s - _SLACK_S or time_s <= latest_s or slot <= latest_slot:
                     continue
                 latest_s, latest_slot = time_s, slot
-                yield time_s, _image(frame, reformatter, size_px, grey)
+                with converting:
+                    image = _image(frame, reformatter, size_px, grey)
+                yield time_s, image
+
+    def _timed_frames(self, start_s: float) -> shared_decoding.Frames:
+        with _opened(self.path) as (container, stream):
+            stream.thread_type = "AUTO"
+            # Deinterlacing looks at the frame before, wherever the read starts.
+            lead_s = 2 / self.rate_hz if self.interlaced else 0.0
+            frames = self._decoded_from(container, stream, start_s - lead_s)
+            for frame in _first_fields(frames, stream) if self.interlaced else frames:
+                yield frame.time - self.first_frame_s, frame
 
     def _decoded_from(self, container: Any, stream: Any, start_s: float) -> Iterator[Any]:
         """Frames from `start_s` or before. In files with no index, a seek can land late."""

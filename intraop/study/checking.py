@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from intraop import io
+from intraop import affordance, io
 from intraop.datamodel.errors import InputError, suggestion
 from intraop.datamodel.intervals import Intervals
 from intraop.datamodel.names import name_key
@@ -12,8 +12,10 @@ from intraop.datamodel.phases import Phases
 from intraop.datamodel.progress import Progress, no_progress
 from intraop.datamodel.results import Problem
 from intraop.datamodel.sessions import STREAM_NAMES, WEARERS
+from intraop.io.models import read_model
 from intraop.study.combining import reference_condition
 from intraop.study.folder import read_study_folder
+from intraop.study.hotspot import load_hotspot_models
 from intraop.study.measuring import is_built_in
 from intraop.study.phasing import from_markers, read_phase_file, typed_clock
 from intraop.study.pipeline import Pipeline
@@ -35,6 +37,11 @@ def check_study(folder: Path | str, progress: Progress = no_progress) -> Finding
     """Read every table, and the headers of every recording. Nothing is written."""
     found = read_study_folder(Path(folder).expanduser())
     found.attempt(lambda: reference_condition(found.rows, found.settings))
+    models = found.settings.prediction.model, found.settings.hotspot.model
+    if models[0]:
+        found.attempt(partial(read_model, found.path / models[0], affordance.InstrumentDetector))
+    if models[1]:
+        found.attempt(partial(load_hotspot_models, found.path / models[1]))
     problems = [Problem.from_error("", "", fault) for fault in found.faults]
     notes: list[Problem] = []
     spellings: dict[str, list[str]] = {}

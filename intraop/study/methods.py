@@ -1,9 +1,13 @@
 """The methods text, from what ran."""
 
+from pathlib import Path
+
 import pandas as pd
 
 from intraop import affordance, alignment, gaze, stats, workload
+from intraop.affordance.hotspot import hotspot_methods
 from intraop.datamodel.settings.study import Settings
+from intraop.study.hotspot import load_hotspot_models
 from intraop.study.versions import library_versions
 from intraop.workload.surg_tlx import surg_tlx_methods
 
@@ -17,7 +21,7 @@ _EVIDENCE = {
 _LIBRARIES = ("mne", "mne-icalabel", "pyprep", "numpy", "scipy", "pandas")
 
 
-def methods(settings: Settings, tables: dict[str, pd.DataFrame]) -> dict[str, str]:
+def methods(folder: Path, settings: Settings, tables: dict[str, pd.DataFrame]) -> dict[str, str]:
     """A paragraph for each analysis that gave a value, by heading."""
     measured = set(tables["metrics"].dropna(subset="value")["metric"])
     candidates = set(tables["lag_summary"]["candidate"]) if "lag_summary" in tables else set()
@@ -31,6 +35,8 @@ def methods(settings: Settings, tables: dict[str, pd.DataFrame]) -> dict[str, st
         text["Gaze on the video"] = alignment.alignment_methods(settings.alignment)
     if candidates & set(settings.prediction.predictors):
         text["Predictors"] = affordance.prediction_methods(settings.prediction)
+    if "hotspot" in candidates and settings.hotspot.model:
+        text["Hotspot"] = hotspot_methods(load_hotspot_models(folder / settings.hotspot.model))
     if candidates:
         text["Lag profiles"] = gaze.lag_methods(settings.lag)
     if "surg_tlx_unweighted" in measured:

@@ -7,17 +7,22 @@ from pathlib import Path
 import pandas as pd
 
 from intraop import affordance, io
+from intraop.affordance.hotspot import unseen_model
 from intraop.datamodel.candidates import ASSISTANT
 from intraop.datamodel.errors import InputError
 from intraop.datamodel.instruments import Detections
 from intraop.datamodel.progress import Progress
 from intraop.datamodel.video import TRACK_COLUMNS, FrameSource, Predictor
+from intraop.io.models import read_model
+from intraop.study.hotspot import hotspot_model_files, load_hotspot_models
 from intraop.study.pipeline import Pipeline
+from intraop.study.plan import Plan
 from intraop.study.steps import Files, Step
 
 Track = Step[pd.DataFrame] | pd.DataFrame
 PREDICTION = "prediction"
-RESERVED_NAMES = (ASSISTANT, PREDICTION)
+HOTSPOT = "hotspot"
+RESERVED_NAMES = (ASSISTANT, PREDICTION, HOTSPOT)
 
 
 def prediction_tracks(
@@ -30,6 +35,8 @@ def prediction_tracks(
     makers: dict[str, Callable[[], Track]] = {
         name: partial(_built_in, pipeline, name) for name in plan.settings.prediction.predictors
     }
+    if plan.settings.hotspot.model:
+        makers[HOTSPOT] = lambda: _hotspot(pipeline).done()
     if plan.row.prediction:
         makers[PREDICTION] = partial(_from_file, pipeline)
     makers |= {own.name: partial(_predicted, pipeline, own) for own in plan.user_predictors}
@@ -37,15 +44,51 @@ def prediction_tracks(
     return {name: track for name, track in tracks.items() if track is not None}
 
 
-def _built_in(pipeline: Pipeline, name: str) -> Track:
+def video_readers(pipeline: Pipeline) -> list[Step]:
+    """The study's own steps that read the whole video to predict from it."""
+    settings = pipeline.plan.settings
+    steps: list[Step] = [_detections(pipeline)] if settings.prediction.predictors else []
+    return steps + ([_hotspot(pipeline)] if settings.hotspot.model else [])
+
+
+def model_files(plan: Plan) -> dict[str, Files]:
+    """The models that the settings name, by their key."""
+    detector, hotspot = plan.settings.prediction.model, plan.settings.hotspot.model
+    files = {}
+    if detector:
+        files["prediction.model"] = Files(plan.folder / detector, [plan.folder / detector])
+    if hotspot:
+        path = plan.folder / hotspot
+        files["hotspot.model"] = Files(path, hotspot_model_files(path))
+    return files
+
+
+def _detections(pipeline: Pipeline) -> Step[Detections]:
     streams, settings = pipeline.streams, pipeline.plan.settings.prediction
-    model = settings.model and pipeline.plan.folder / settings.model
-    detections = streams.step(
+    model = model_files(pipeline.plan).get("prediction.model")
+    return streams.step(
         "detections",
         _detect,
-        *(streams.video, model and Files(model, [model]), settings.max_rate_hz),
+        *(streams.video, model, settings.max_rate_hz),
         progress=streams.progress,
     )
+
+
+def _hotspot(pipeline: Pipeline) -> Step[pd.DataFrame]:
+    streams, rate_hz = pipeline.streams, pipeline.plan.settings.prediction.max_rate_hz
+    inputs = streams.video, model_files(pipeline.plan)["hotspot.model"], rate_hz
+    return streams.step("hotspot_track", _predict_hotspot, *inputs, progress=streams.progress)
+
+
+def _predict_hotspot(
+    video: FrameSource, models: Path, max_rate_hz: float, progress: Progress
+) -> pd.DataFrame:
+    return unseen_model(load_hotspot_models(models, max_rate_hz), video).predict(video, progress)
+
+
+def _built_in(pipeline: Pipeline, name: str) -> Track:
+    streams, settings = pipeline.streams, pipeline.plan.settings.prediction
+    detections = _detections(pipeline)
     averaging_s = settings.axes_averaging_s if name == "axes" else 0.0
     return streams.step(f"{name}_track", _track, name, detections, averaging_s).done()
 
@@ -57,7 +100,7 @@ def _track(name: str, detections: Detections, averaging_s: float) -> pd.DataFram
 def _detect(
     video: FrameSource, model: Path | None, max_rate_hz: float, progress: Progress
 ) -> Detections:
-    detector = affordance.InstrumentDetector(model.read_bytes() if model else None)
+    detector = read_model(model, affordance.InstrumentDetector) if model else None
     return affordance.detect_instruments(
         video, detector, max_rate_hz=max_rate_hz, progress=progress
     )

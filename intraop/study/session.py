@@ -21,6 +21,8 @@ from intraop.study.mapped_results import add_mapping_results
 from intraop.study.measuring import measures
 from intraop.study.pipeline import Pipeline
 from intraop.study.plan import Plan
+from intraop.study.predictions import model_files
+from intraop.study.video_pass import read_video_once
 
 if TYPE_CHECKING:
     from intraop.gaze.analysis import GazeAnalysis
@@ -105,6 +107,8 @@ class Session:
         """All that its streams allow. Nothing is raised: what fails is listed in `problems`."""
         pipeline = Pipeline(self.plan, progress, tolerant=True)
         result = SessionResult(self.name, problems=pipeline.problems)
+        if lags:
+            pipeline.attempt("video", lambda: read_video_once(pipeline), None)
         pipeline.attempt("", lambda: self._gather(pipeline, result), None)
         if lags:
             result.tables |= pipeline.attempt("gaze", lambda: self._study_lags(pipeline), {})
@@ -133,6 +137,9 @@ class Session:
         )
         pipeline.attempt("video", lambda: add_mapping_results(pipeline, result), None)
         result.input_digests = pipeline.input_digests()
+        with suppress(InputError):
+            for key, model in model_files(self.plan).items() if self.row.video else ():
+                result.input_digests[key] = list(map(self.plan.cache.file_digest, model.members))
 
     def _study_lags(self, pipeline: Pipeline) -> dict[str, pd.DataFrame]:
         if pipeline.mapping.possible("gaze"):

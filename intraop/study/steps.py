@@ -53,6 +53,7 @@ class Step(Generic[T]):
     ) -> None:
         self._cache, self._name, self._function = cache, name, function
         self._inputs, self._stored, self._unkeyed = inputs, stored, unkeyed
+        self._known: list[T | Refusal] = []
 
     @cached_property
     def key(self) -> str:
@@ -73,8 +74,14 @@ class Step(Generic[T]):
         _ = self.value
         return self
 
-    @cached_property
+    @property
     def _outcome(self) -> T | Refusal:
+        # Not a cached_property, whose lock in Python 3.11 would let one thread work at a time.
+        if not self._known:
+            self._known.append(self._loaded_or_computed())
+        return self._known[0]
+
+    def _loaded_or_computed(self) -> T | Refusal:
         if self._stored:
             with suppress(KeyError):
                 return self._cache.load(self._name, self.key)

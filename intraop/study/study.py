@@ -182,7 +182,7 @@ class Study:
         problems = [problem for session in sessions for problem in session.problems]
         found["exclusions"] = combining.exclusions(tables, found.get("exclusions"), problems)
         tables |= found
-        text = methods(settings, tables)
+        text = methods(self.folder, settings, tables)
         if self._folder.annotations:
             evaluation = self._folder.annotations.evaluate(
                 self._cache, settings.annotations, settings.seed

@@ -9,6 +9,7 @@ from intraop.datamodel.settings.base import Protocol, Section
 from intraop.datamodel.settings.design import DesignSettings
 from intraop.datamodel.settings.eeg import EegSettings
 from intraop.datamodel.settings.gaze import GazeSettings
+from intraop.datamodel.settings.hotspot import HotspotSettings
 from intraop.datamodel.settings.lag import LagSettings
 from intraop.datamodel.settings.phases import PhaseSettings
 from intraop.datamodel.settings.prediction import PredictionSettings
@@ -54,6 +55,7 @@ class Settings(Section):
     gaze: GazeSettings = GazeSettings()
     alignment: AlignmentSettings = AlignmentSettings()
     prediction: PredictionSettings = PredictionSettings()
+    hotspot: HotspotSettings = HotspotSettings()
     lag: LagSettings = LagSettings()
     surg_tlx: SurgTlxSettings = SurgTlxSettings()
     utility: UtilitySettings = UtilitySettings()
