@@ -71,7 +71,7 @@ def write_grasp_scenes(scenes: Iterable[GraspScene], folder: Path | str) -> None
             {"label": label, "points": [list(point)], "shape_type": "point"}
             for label, point in points.items()
         ]
-        content = {
+        content: dict[str, object] = {
             "version": "5.0.0",
             "flags": {},
             "shapes": shapes,
