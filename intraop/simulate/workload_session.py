@@ -31,7 +31,7 @@ def write_workload_session(folder: Path, number: int) -> dict[str, object]:
     write_csv(phases, folder / own / "phases.csv")
     counts = rng.poisson([2, 1, 1] if assisted else [2, 9, 8])
     said_s = np.concatenate(
-        [rng.uniform(*span, n) for span, n in zip(spans_s, counts, strict=True)]
+        [rng.uniform(span[0], span[1], n) for span, n in zip(spans_s, counts, strict=True)]
     )
     events = pd.DataFrame({"time_s": np.sort(said_s).round(1), "event": "instruction"})
     write_csv(events, folder / own / "events.csv")

@@ -61,7 +61,8 @@ def reference_condition(rows: Sequence[SessionRow], settings: Settings) -> str |
 def gathered(results: Sequence[SessionResult]) -> Tables:
     """Each table with every session's rows, and one spelling of each phase."""
     names = dict.fromkeys([*_ALWAYS, *(name for result in results for name in result.tables)])
-    tables, spellings = {}, {}
+    tables: Tables = {}
+    spellings: dict[str, str] = {}
     for name in names:
         parts = [result.tables[name] for result in results if name in result.tables]
         filled = [part for part in parts if len(part)] or parts[:1]

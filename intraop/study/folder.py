@@ -70,8 +70,8 @@ def read_study_folder(path: Path, settings: Settings | None = None) -> StudyFold
     decisions = folder.path / "decisions"
     if folder.attempt(lambda: read_eeg_decisions(decisions, "", names)):
         for name in names:
-            found = folder.attempt(partial(read_eeg_decisions, decisions, name))
-            folder.eeg_decisions |= {name: found} if found else {}
+            if decided := folder.attempt(partial(read_eeg_decisions, decisions, name)):
+                folder.eeg_decisions[name] = decided
     for stem, read in (
         ("monitor_corners", read_monitor_corners),
         ("known_points", read_known_points),

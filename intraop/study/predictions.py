@@ -3,10 +3,12 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
 from intraop import affordance, io
+from intraop.affordance.fingerprint import fingerprint
 from intraop.affordance.hotspot import unseen_model
 from intraop.datamodel.candidates import ASSISTANT
 from intraop.datamodel.errors import InputError
@@ -19,7 +21,7 @@ from intraop.study.pipeline import Pipeline
 from intraop.study.plan import Plan
 from intraop.study.steps import Files, Step
 
-Track = Step[pd.DataFrame] | pd.DataFrame
+Track: TypeAlias = Step[pd.DataFrame] | pd.DataFrame
 PREDICTION = "prediction"
 HOTSPOT = "hotspot"
 RESERVED_NAMES = (ASSISTANT, PREDICTION, HOTSPOT)
@@ -76,14 +78,15 @@ def _detections(pipeline: Pipeline) -> Step[Detections]:
 
 def _hotspot(pipeline: Pipeline) -> Step[pd.DataFrame]:
     streams, rate_hz = pipeline.streams, pipeline.plan.settings.prediction.max_rate_hz
-    inputs = streams.video, model_files(pipeline.plan)["hotspot.model"], rate_hz
+    seen_as = streams.step("fingerprint", fingerprint, streams.video).value
+    inputs = streams.video, seen_as, model_files(pipeline.plan)["hotspot.model"], rate_hz
     return streams.step("hotspot_track", _predict_hotspot, *inputs, progress=streams.progress)
 
 
 def _predict_hotspot(
-    video: FrameSource, models: Path, max_rate_hz: float, progress: Progress
+    video: FrameSource, seen_as: str, models: Path, max_rate_hz: float, progress: Progress
 ) -> pd.DataFrame:
-    return unseen_model(load_hotspot_models(models, max_rate_hz), video).predict(video, progress)
+    return unseen_model(load_hotspot_models(models, max_rate_hz), seen_as).predict(video, progress)
 
 
 def _built_in(pipeline: Pipeline, name: str) -> Track:

@@ -115,7 +115,8 @@ class Session:
         return result
 
     def _gather(self, pipeline: Pipeline, result: SessionResult) -> None:
-        tables, excluded = result.tables, []
+        tables = result.tables
+        excluded: list[dict[str, str]] = []
         tables["metrics"] = self._metrics(pipeline)
         tables["quality"] = quality.quality_table(pipeline)
         tables["sync"] = pipeline.links.sync_table()

@@ -7,7 +7,7 @@ from itertools import pairwise, permutations
 
 import numpy as np
 
-from intraop.datamodel.clocks import Clock
+from intraop.datamodel.clocks import Clock, ClockSegment
 from intraop.datamodel.errors import InputError, NoMatchError
 from intraop.datamodel.sessions import STREAM_NAMES, STREAMS
 
@@ -18,8 +18,9 @@ Cuts = Callable[[str], Sequence[float]]
 
 
 class Timeline:
-    def __init__(self, link: Link, cuts: Cuts) -> None:
-        self._link, self._cuts = link, cuts
+    def __init__(self, link: Link, cuts: Cuts, stated: Link = lambda *_: None) -> None:
+        """A `stated` clock comes before any link, and holds just as far as it says."""
+        self._link, self._cuts, self._stated = link, cuts, stated
 
     def clock(self, source: str, target: str) -> Clock:
         """The map by the fewest links, so that a further stream never moves an existing map."""
@@ -46,10 +47,12 @@ class Timeline:
         links = []
         for here, there in pairwise(route):
             later, earlier = sorted((here, there), key=STREAMS.index, reverse=True)  # type: ignore[arg-type]
-            found = self._link(later, earlier)
-            if found is None:
-                return []
-            whole = extended(found, self._cuts(later), self._cuts(earlier))
+            whole = self._stated(later, earlier)
+            if whole is None:
+                found = self._link(later, earlier)
+                if found is None:
+                    return []
+                whole = extended(found, self._cuts(later), self._cuts(earlier))
             links.append(whole if here == later else whole.inverse())
         return links
 
@@ -61,7 +64,7 @@ def extended(clock: Clock, source_cuts: Sequence[float], target_cuts: Sequence[f
     device's later phases.
     """
     segments = sorted(clock.segments, key=lambda segment: segment.start_s)
-    grown = []
+    grown: list[ClockSegment] = []
     for place, segment in enumerate(segments):
         cuts_s = [*source_cuts, *((cut - segment.offset_s) / segment.rate for cut in target_cuts)]
         # The middle tells the piece, since rounding can put an end just across a cut.
