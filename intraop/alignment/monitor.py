@@ -16,6 +16,8 @@ from intraop.datamodel.video import Frame
 _REACH_S = 1.5
 _MATCH_STEP_S = 0.04
 _MIN_CONTRAST = 1.015  # how much worse both neighbouring frames must fit
+_CLEAR_CONTRAST = 1.25
+_UNRELATED = 800.0  # the misfit of a frame from another moment
 _REFIT_PX = 3.0
 _SNAP = 0.025
 _SHRINK_PER_S = 0.03
@@ -66,6 +68,7 @@ class Match:
 
     offset_s: float
     frame_s: float
+    misfit: float
 
 
 @dataclass(eq=False)
@@ -76,6 +79,8 @@ class Monitor:
     seen_s: float = -np.inf
     tried_s: float = -np.inf
     timed_s: float = -np.inf
+    agreed_s: float = -np.inf
+    """When it last showed the expected frame, or a still picture that fits as well as usual."""
     sighting: int = -1
     matches: deque[Match] = field(default_factory=lambda: deque(maxlen=7))
 
@@ -179,15 +184,29 @@ class Monitor:
             while (near := min(best, best - step, best + step, key=lambda n: tried(n)[0])) != best:
                 best = near
         misfit, fit = tried(best)
-        rival = min(tried(best - stride)[0], tried(best + stride)[0])
-        if not (
-            fit and stride <= best < len(window.images) - stride and rival > _MIN_CONTRAST * misfit
-        ):
+
+        def contrast(apart: int) -> float:
+            if not apart <= best < len(window.images) - apart:
+                return 0.0
+            return min(tried(best - apart)[0], tried(best + apart)[0], _UNRELATED) / max(misfit, 1)
+
+        # Tissue from another moment fits too, but it has only shallow minima.
+        sharp = contrast(stride) > _MIN_CONTRAST and (
+            contrast(stride) > _CLEAR_CONTRAST or contrast(3 * stride) > _CLEAR_CONTRAST
+        )
+        if fit is None or not sharp:
+            usual = median(each.misfit for each in self.matches) if self.in_step else 0
+            if tried(first)[0] < _CLEAR_CONTRAST * usual:
+                self.agreed_s = moment.time_s
             return expected, None
         from_s, to_s = window.times_s[best : best + 2]
-        match = Match((from_s + to_s) / 2 - moment.time_s, max(to_s - from_s, _MATCH_STEP_S / 2))
+        match = Match(
+            (from_s + to_s) / 2 - moment.time_s, max(to_s - from_s, _MATCH_STEP_S / 2), misfit
+        )
         self.matches.append(match)
         self.offset_s = median(each.offset_s for each in self.matches)
+        if self.in_step:
+            self.agreed_s = moment.time_s
         return fit, match
 
     def _settle(self, moment: Moment, pose: np.ndarray, measured: np.ndarray) -> None:

@@ -19,7 +19,7 @@ _CROP_STEP_S = 0.1
 _UNWATCHED_STEP_S = 0.7
 _LOST_S = 1.5
 _FORGOTTEN_S = 30.0
-_DOUBTED_S = 8.0
+_DOUBTED_S = 4.0
 _MIN_POSES = 3
 _SURROUND_PX = (30, 18)
 
@@ -57,7 +57,7 @@ class Sighting:
     matches: np.ndarray
     """Rows of the time, the offset and the frame's length."""
     surround: np.ndarray
-    """The room round the screen, summed over some frames, to know the monitor again by."""
+    """The room round the screen, to know it again by: summed grey, and times in view."""
     marked_as: int | None
 
 
@@ -67,7 +67,7 @@ class _Log:
 
     poses: array = field(default_factory=lambda: array("d"))
     matches: array = field(default_factory=lambda: array("d"))
-    surround: np.ndarray = field(default_factory=lambda: np.zeros(_SURROUND_PX[::-1]))
+    surround: np.ndarray = field(default_factory=lambda: np.zeros((*_SURROUND_PX[::-1], 2)))
     marked_as: int | None = None
 
     def sighting(self) -> Sighting:
@@ -168,7 +168,7 @@ class SceneTracker:
                 break
             self._step(frame.time_s, frame.image, window)
             report(frame.time_s)
-            if self._in_step_s == frame.time_s:
+            if any(each.agreed_s == frame.time_s for each in self._monitors):
                 doubt.reset(max(frame.time_s, self._lock.time_s) + _DOUBTED_S)
             elif doubt.is_due(frame.time_s):
                 found = relock(frame.time_s)
@@ -227,6 +227,7 @@ class SceneTracker:
             if lost or self._centre(monitor) @ before < np.cos(np.radians(3)):
                 self._welcome(monitor, moment)
         self._record(monitor, moment)
+        self._drop_copies(monitor)
         if match:
             self._logs[monitor.sighting].matches.extend([time_s, match.offset_s, match.frame_s])
             if monitor.in_step:
@@ -236,9 +237,18 @@ class SceneTracker:
         """Start a sighting, in place of any monitor that was thought to be here."""
         monitor.sighting = len(self._logs)
         self._logs.append(_Log())
+        if monitor not in self._monitors:
+            self._monitors = [monitor, *self._monitors]
+        self._drop_copies(monitor)
+
+    def _drop_copies(self, monitor: Monitor) -> None:
         centre = self._centre(monitor)[None]
-        others = [each for each in self._monitors if each is not monitor]
-        self._monitors = [monitor, *(each for each in others if not each.holds(centre, 0.0))]
+        self._monitors = [
+            each
+            for each in self._monitors
+            if each is monitor
+            or not (each.holds(centre, 0.0) or monitor.holds(self._centre(each)[None], 0.0))
+        ]
 
     def _record(self, monitor: Monitor, moment: Moment) -> None:
         sighting = self._logs[monitor.sighting]
@@ -246,7 +256,8 @@ class SceneTracker:
         if len(sighting.poses) // 14 % 16 == 0:
             fine_px = (4 * _SURROUND_PX[0], 4 * _SURROUND_PX[1])
             room = self._lens.rectify(moment.levels, monitor.pose(moment), widened(box, 1), fine_px)
-            sighting.surround += cv2.resize(room, _SURROUND_PX, interpolation=cv2.INTER_AREA)
+            layers = np.dstack([room, room > 0]).astype(np.float32)
+            sighting.surround += cv2.resize(layers, _SURROUND_PX, interpolation=cv2.INTER_AREA)
         sighting.poses.extend([moment.time_s, *box, *monitor.room_pose.ravel()])
 
     def _check_gaze(self, moment: Moment) -> None:

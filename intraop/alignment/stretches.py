@@ -19,6 +19,7 @@ from intraop.datamodel.progress import Progress
 from intraop.datamodel.video import FrameSource
 
 _INCLUSIVE_S = 1e-6  # a segment can end at its last sample
+_TRUSTED_S = 1.5
 _VOTERS = 15
 _POINT_TOLERANCE_S = 0.25
 
@@ -119,15 +120,29 @@ def residuals_s(matches: pd.DataFrame, clock: Clock) -> np.ndarray:
     return (matches["time_s"] + matches["offset_s"]).to_numpy() - clock.convert(matches["time_s"])
 
 
-def contradicted(time_s: np.ndarray, matches: pd.DataFrame, clock: Clock) -> np.ndarray:
-    """Where nearly all matches disagree with the clock: the monitors show something else."""
-    by_pictures = Clock(tuple(each for each in clock.segments if each.method == "video"))
-    matches = matches[by_pictures.domain.contains(matches["time_s"])]
-    if len(matches) < _VOTERS:
-        return np.zeros(len(time_s), bool)
-    agree = pd.Series(agrees(residuals_s(matches, clock), matches["frame_s"].to_numpy()))
-    share = agree.rolling(_VOTERS, center=True, min_periods=1).mean()
-    return (np.interp(time_s, matches["time_s"], share) < 0.2) & by_pictures.domain.contains(time_s)
+def confirmed(time_s: np.ndarray, matches: pd.DataFrame, clock: Clock) -> np.ndarray:
+    """Where the monitors are known to show what the clock says.
+
+    Tissue can fit at the wrong time, so that is only from a piece's first agreeing match to its
+    last, and not where nearly all matches disagree. Sync points are taken at their word.
+    """
+    known = np.zeros(len(time_s), bool)
+    for piece in clock.segments:
+        first, stop = np.searchsorted(time_s, [piece.start_s, piece.end_s])
+        if piece.method != "video":
+            known[first:stop] = True
+            continue
+        own = matches[matches["time_s"].between(piece.start_s, piece.end_s, inclusive="left")]
+        agree = pd.Series(agrees(residuals_s(own, clock), own["frame_s"].to_numpy()), own.index)
+        if agree.any():
+            agreed_s, inside_s = own["time_s"][agree], time_s[first:stop]
+            share = agree.rolling(_VOTERS, center=True, min_periods=1).mean()
+            known[first:stop] = (
+                (inside_s > agreed_s.min() - _TRUSTED_S)
+                & (inside_s < agreed_s.max() + _TRUSTED_S)
+                & (np.interp(inside_s, own["time_s"], share) >= 0.2)
+            )
+    return known
 
 
 def _given_clocks(

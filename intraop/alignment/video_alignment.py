@@ -17,7 +17,7 @@ from intraop.alignment.monitor_identity import number_monitors
 from intraop.alignment.scene_clock import latencies
 from intraop.alignment.scene_tracking import GazeRays, Mark
 from intraop.alignment.stretches import (
-    contradicted,
+    confirmed,
     find_stretches,
     match_table,
     on_promptest,
@@ -82,7 +82,7 @@ def align_gaze(
     if not any(run.sightings for run in runs):
         raise NoMatchError(_NO_MATCH)
 
-    numbers = number_monitors(runs)
+    numbers = number_monitors(runs, video.size_px)
     matches = match_table(stretches, numbers)
     latency_s = latencies(matches)
     matches = on_promptest(matches, latency_s)
@@ -101,7 +101,7 @@ def align_gaze(
 
     followed = follow(runs, numbers)
     scene_s = rays.time_s - delay.applied_s
-    timed = np.isfinite(clock.convert(rays.time_s)) & ~contradicted(scene_s, matches, scene_clock)
+    timed = np.isfinite(clock.convert(rays.time_s)) & confirmed(scene_s, matches, scene_clock)
     mapped = map_rays(
         scene_s[timed], rays.rays[timed], followed, video.size_px, settings.max_error_deg
     )
