@@ -1,5 +1,7 @@
 """Which sightings are of the same monitor, and the monitors' order from the left."""
 
+import heapq
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -76,11 +78,7 @@ def number_monitors(runs: list[Run], video_px: tuple[int, int]) -> list[int]:
     rooms, widths = np.array([room for room, _ in looks]), np.array([width for _, width in looks])
     marks = {n: each.sighting.marked_as for n, each in enumerate(seen) if each.sighting.marked_as}
     monitors: list[list[int]] = []
-    # Monitors that were seen side by side come first: they are what the rest are compared with.
-    groups.sort(
-        key=lambda group: (not any(beside[n] for n in group), -sum(sizes[n] for n in group))
-    )
-    for group in groups:
+    for group in _in_turn(groups, beside, sizes):
         rivals = set().union(*(beside[number] for number in group))
         own = {mark for number, mark in marks.items() if number in group}
         free = [
@@ -97,6 +95,24 @@ def number_monitors(runs: list[Run], video_px: tuple[int, int]) -> list[int]:
         else:
             monitors.append(group)
     return _numbered(monitors, rightwards, marks)
+
+
+def _in_turn(
+    groups: list[list[int]], beside: list[set[int]], sizes: list[int]
+) -> Iterator[list[int]]:
+    """Longest first, each followed by those seen beside it, so that a pair founds two monitors."""
+    group_of = {number: place for place, group in enumerate(groups) for number in group}
+    rank = [(not any(beside[n] for n in group), -sum(sizes[n] for n in group)) for group in groups]
+    queue = [(True, key, place) for place, key in enumerate(rank)]
+    heapq.heapify(queue)
+    done = set()
+    while queue:
+        *_, place = heapq.heappop(queue)
+        if place not in done:
+            done.add(place)
+            yield groups[place]
+            for other in {group_of[rival] for n in groups[place] for rival in beside[n]}:
+                heapq.heappush(queue, (False, rank[other], other))
 
 
 def _relations(seen: list[_Seen]) -> tuple[DisjointSet, list[tuple[int, int]]]:

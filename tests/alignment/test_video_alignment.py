@@ -181,9 +181,16 @@ def test_a_rough_sync_point_and_corners_stand_in_for_the_search(single, whole, m
     assert_accurate(found.track, truth.assign(monitor=truth["monitor"] + 1))
 
 
-def test_a_wrong_sync_point_maps_nothing(single, video):
-    with pytest.raises(NoMatchError):
-        align_files(single[0], video_files(video)[0], sync_points=([1.0], [2.0]))
+def test_the_pictures_overrule_a_wrong_sync_point(single, whole):
+    found = align_files(single[0], whole, sync_points=([1.0], [2.0]), gaze_to_scene_s=0)
+    assert_accurate(found.track, single[1])
+    assert any("The pictures were used" in note for note in found.notes)
+
+
+def test_a_sync_point_that_the_pictures_cannot_confirm_is_marked(single, video):
+    found = align_files(single[0], video_files(video)[0], sync_points=([1.0], [2.0]))
+    assert [segment.method for segment in found.clock.segments] == ["sync_points"]
+    assert any("could not confirm" in note for note in found.notes)
 
 
 def test_a_still_head_gives_no_delay_and_none_is_applied(tmp_path, whole):
