@@ -26,7 +26,7 @@ def median_error_px(labels, scene):
     both = labels.hotspots.round({"time_s": 3}).merge(
         scene.hotspot.round({"time_s": 3}), on="time_s"
     )
-    return float(np.median(np.hypot(both.x_px_x - both.x_px_y, both.y_px_x - both.y_px_y)))
+    return float(np.hypot(both.x_px_x - both.x_px_y, both.y_px_x - both.y_px_y).median())
 
 
 def middle(picture):

@@ -47,3 +47,18 @@ def test_real_operations_are_told_apart_and_a_copy_is_not(data, tmp_path):
     prints = [own, *others]
     same = [[same_recording(a, b) for a in prints] for b in prints]
     np.testing.assert_array_equal(same, np.eye(4))
+
+
+def test_two_sessions_on_one_phantom_under_a_fixed_camera_differ(tmp_path):
+    phantom = simulate_laparoscope(1, 9, (320, 180)).image_at(0)
+
+    def session(seed):
+        tips = simulate_laparoscope(20, seed, (320, 180), 5).target.to_numpy()
+        for time_s, *tip in tips:
+            end = np.rint(tip).astype(int).tolist()
+            yield Frame(time_s, cv2.line(phantom.copy(), (340, 150), end, (40, 40, 40), 10))
+
+    first, second = (copy_of(session(seed), tmp_path / f"{seed}.mp4") for seed in (1, 2))
+    assert not same_recording(first, second)
+    again = open_video(tmp_path / "1.mp4").frames(4, width_px=256)
+    assert same_recording(first, copy_of(again, tmp_path / "again.mp4", 4))

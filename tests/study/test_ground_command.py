@@ -57,7 +57,7 @@ def test_an_interrupted_run_goes_on_and_ends_as_an_unbroken_one(folder, tmp_path
         return (tmp_path / name / "hotspots.csv").read_bytes()
 
     def interrupt(task, done):
-        if done > 0:
+        if done > 0.5:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
@@ -68,8 +68,9 @@ def test_an_interrupted_run_goes_on_and_ends_as_an_unbroken_one(folder, tmp_path
     resumed = run("broken", lambda task, done: shares.append(done))
     assert shares[0] > 0.5
     assert resumed == run("whole", lambda task, done: None)
-    with pytest.raises(KeyboardInterrupt):  # other settings start again
-        run("whole", interrupt, 1.5)
+    shares.clear()
+    run("whole", lambda task, done: shares.append(done), 1.5)
+    assert shares[0] == 0, "other settings start again"
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """Ground a video of any length, a block at a time."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -63,14 +63,18 @@ def ground_blocks(
 ) -> Iterator[Block]:
     """`ground` in steps. A new start from a block's `end` gives the same blocks as going on."""
     wanted = Intervals([(0, video.duration_s)]) & (Intervals.always() if within is None else within)
+
+    def reached(time_s: float) -> None:
+        # Looking at a block's frames is about half of its work.
+        done = wanted & Intervals([(0, (start.time_s + max(time_s, start.time_s)) / 2)])
+        progress("Grounding", done.total_s / wanted.total_s)
+
     for start_s, end_s in wanted:
         if start.time_s < start_s:  # masks go by frame number, so the frames between are counted
             passed = video.frames(start.time_s, start_s, width_px=16, grey=True)
             start = Position(start_s, start.frame + sum(1 for _ in passed))
         while start.time_s < end_s:
-            done = wanted & Intervals([(0, start.time_s)])
-            progress("Grounding", done.total_s / wanted.total_s)
-            block = _ground_block(video, find, settings, start, end_s)
+            block = _ground_block(video, find, settings, start, end_s, reached)
             yield block
             start = block.end
 
@@ -98,10 +102,15 @@ def _table(parts: list[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
 
 
 def _ground_block(
-    video: FrameSource, find: Finder, settings: GroundingSettings, start: Position, end_s: float
+    video: FrameSource,
+    find: Finder,
+    settings: GroundingSettings,
+    start: Position,
+    end_s: float,
+    reached: Callable[[float], None],
 ) -> Block:
     stop_s = min(end_s, start.time_s + _CLIPS_PER_BLOCK * settings.max_clip_s)
-    views, times_s = observe(video, find, start.time_s, stop_s, start.frame)
+    views, times_s = observe(video, find, start.time_s, stop_s, start.frame, reached)
     # A clip that starts this late may run past the block, so the next block takes it.
     next_s = end_s if stop_s == end_s else stop_s - settings.max_clip_s
     parts = []

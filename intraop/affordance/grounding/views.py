@@ -1,6 +1,6 @@
 """What grounding keeps of each frame that it examines: a small grey picture, masks, tips, flow."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -86,9 +86,17 @@ class _Thinned:
 
 
 def observe(
-    video: FrameSource, find: Finder, start_s: float, end_s: float, first_frame: int
+    video: FrameSource,
+    find: Finder,
+    start_s: float,
+    end_s: float,
+    first_frame: int,
+    reached: Callable[[float], None],
 ) -> tuple[list[View], np.ndarray]:
-    """The views of a stretch whose first frame has this number, and the time of its every frame."""
+    """The views of a stretch whose first frame has this number, and the time of its every frame.
+
+    `reached` is told each view's time.
+    """
     stretch = _Thinned(video, start_s, end_s)
     size_px = (WIDTH_PX, round(WIDTH_PX * video.size_px[1] / video.size_px[0]))
     borders: dict[PictureArea, np.ndarray] = {}
@@ -101,6 +109,7 @@ def observe(
 
     views: list[View] = []
     for frame in follow_instruments(stretch, find_and_note):
+        reached(frame.time_s)
         grey = cv2.resize(cv2.cvtColor(frame.image, cv2.COLOR_RGB2GRAY), size_px)
         flow = measure_flow(views[-1].grey, grey, views[-1].tissue) if views else None
         cover, tips = _instruments(frame, *borders.values())
