@@ -21,6 +21,7 @@ def eeg(
         Path | None, typer.Option(help="A study.toml to take settings from.")
     ] = None,
     session: Annotated[str, typer.Option(help="The name for the session column.")] = "recording",
+    stream: Annotated[str, typer.Option(help="Which EEG, if an XDF file holds several.")] = "",
 ) -> None:
     """Clean one EEG recording, and measure TAR, EI and OA in each phase."""
     from intraop.datamodel.settings.study import Settings
@@ -32,6 +33,8 @@ def eeg(
     if no_clean:
         chosen = chosen.model_copy(update={"eeg": chosen.eeg.model_copy(update={"clean": False})})
     with progress_bar() as progress:
-        metrics = eeg_metrics(file, phases, chosen, session=session, progress=progress)
+        metrics = eeg_metrics(
+            file, phases, chosen, session=session, stream=stream, progress=progress
+        )
     show(metrics.drop(columns=["session", "pair", "condition"]))
     save(metrics, output)

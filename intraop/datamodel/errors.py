@@ -1,5 +1,6 @@
 """Errors that a user can mend. Commands print them without a traceback."""
 
+import errno
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from pathlib import Path
@@ -29,6 +30,10 @@ class InputError(ValueError):
 
 class NoMatchError(InputError):
     """Two recordings could not be put on one clock with enough evidence."""
+
+
+def is_disk_full(error: Exception) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def suggestion(typed: str, known: Iterable[str]) -> str:

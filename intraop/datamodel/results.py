@@ -1,5 +1,6 @@
 """What a run finds: for each session, and for the study."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,28 +27,38 @@ EXCLUSION_COLUMNS = ["session", "pair", "stream", "phase", "metric", "reason"]
 
 @dataclass(frozen=True)
 class Problem:
-    """Something that was asked for and failed. `reason` is shareable; `detail` is not."""
+    """Something that was asked for and failed. `reason` is shareable; `message` is not."""
 
     session: str
     stream: str
     reason: str
-    detail: str = ""
+    message: str = ""
+    """The whole error, with its file and any text quoted from it."""
 
     @classmethod
     def from_error(cls, session: str, stream: str, error: Exception) -> "Problem":
         if isinstance(error, InputError):
-            return cls(session, stream, error.reason, str(error.path or ""))
+            return cls(session, stream, _shareable(stream, error), str(error))
         if isinstance(error, OSError):
             reason = f"a file could not be read or written ({error.strerror or 'no cause given'})."
-            return cls(session, stream, reason, str(error.filename or error))
+            return cls(session, stream, reason, f"{reason} {error}")
         if isinstance(error, MemoryError):
-            return cls(session, stream, "memory ran out. Run again with --jobs 1.")
+            return cls(session, stream, *["memory ran out. Run again with --jobs 1."] * 2)
         reason = f"an unexpected {type(error).__name__}. Run with --verbose to see where."
-        return cls(session, stream, reason, str(error))
+        return cls(session, stream, reason, f"{reason} {error}")
 
     def __str__(self) -> str:
         place = ", ".join(part for part in (self.session, self.stream) if part)
-        return ": ".join(part for part in (place, self.detail, self.reason) if part)
+        return ": ".join(part for part in (place, self.message or self.reason) if part)
+
+
+def _shareable(stream: str, error: InputError) -> str:
+    """An error in a table quotes its cells, which may be people's names or dates."""
+    row = re.search(r"\brow \d+", error.reason)
+    if not (row or (error.path and stream in ("phases", "events", "prediction"))):
+        return error.reason
+    where = f" at {row[0]}" if row else ""
+    return f"its input was refused{where}. `intraop run` prints the file and the cause."
 
 
 @dataclass

@@ -7,7 +7,7 @@ import pandas as pd
 from intraop.datamodel.errors import InputError
 from intraop.datamodel.video import TRACK_COLUMNS
 from intraop.io.limits import check_duration
-from intraop.io.tables import read_table
+from intraop.io.long_tables import read_long_table
 from intraop.io.times import seconds, time_headers
 
 _ALIASES = {
@@ -23,8 +23,10 @@ def read_track(path: Path | str) -> pd.DataFrame:
     Times rise strictly. A row without a time, or an exact repeat, is dropped. A point that lacks
     either coordinate is NaN in both.
     """
-    table = read_table(path, TRACK_COLUMNS, _ALIASES)
-    track = pd.DataFrame({"time_s": seconds(table, "time_s")})
+    table = read_long_table(path, TRACK_COLUMNS, _ALIASES, texts=["status"])
+    # `intraop align` times a split video in session time too, but tracks meet in video time.
+    time_s = seconds(table, "video_time_s" if "video_time_s" in table else "time_s")
+    track = pd.DataFrame({"time_s": time_s})
     for name in ("x_px", "y_px"):
         track[name] = table.numbers(name)
     track.loc[track.x_px.isna() | track.y_px.isna(), ["x_px", "y_px"]] = float("nan")
@@ -34,7 +36,9 @@ def read_track(path: Path | str) -> pd.DataFrame:
             raise table.error(flat.idxmax(), "'px_per_deg' must be above 0, or empty.")
     if "status" in table:
         track["status"] = table.text("status").str.lower()
-    track = track.dropna(subset="time_s").drop_duplicates().sort_values("time_s", kind="stable")
+    track = track.dropna(subset="time_s")
+    if not (track.time_s.diff().iloc[1:] > 0).all():
+        track = track.drop_duplicates().sort_values("time_s", kind="stable")
     if track.empty:
         raise InputError("the track has no row with a time. Check the file.", path)
     check_duration(track.time_s.iloc[-1] - track.time_s.iloc[0], table.path)

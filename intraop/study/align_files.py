@@ -61,7 +61,10 @@ def align_files(
     session_s = recording_s + offset_s.interpolate("index", limit_direction="both").to_numpy()
     damaged = [f"Scene video: {note}" for scene in scenes if scene for note in scene.notes]
     notes = (*gaze.notes, *laparoscope.notes, *damaged, *found.notes)
-    return replace(found, track=found.track.assign(time_s=session_s), clock=clock, notes=notes)
+    track = found.track.assign(time_s=session_s)
+    if len(laparoscope.parts) > 1:  # other tracks of this video know nothing of its pauses
+        track["video_time_s"] = found.track["time_s"]
+    return replace(found, track=track, clock=clock, notes=notes)
 
 
 def open_scenes(gaze: Gaze) -> list[Video | None]:

@@ -60,8 +60,12 @@ class Cache:
             return self.load(step, key)
         except KeyError:
             settled = abs(time.time() - status.st_ctime) > _SETTLED_AFTER_S
-        with path.open("rb") as file:
-            content = hashlib.file_digest(file, "sha256").hexdigest()
+        try:
+            with path.open("rb") as file:
+                content = hashlib.file_digest(file, "sha256").hexdigest()
+        except OSError as error:
+            reason = f"it cannot be read ({error.strerror}). Check its permissions and its disk."
+            raise InputError(reason, path) from error
         if settled:
             self.store(step, key, content)
         return content

@@ -4,7 +4,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from intraop import affordance, io
+from intraop.alignment.sync_points import locate
+from intraop.datamodel.clocks import Clock
 from intraop.datamodel.errors import InputError, suggestion
 from intraop.datamodel.intervals import Intervals
 from intraop.datamodel.names import name_key
@@ -16,11 +20,14 @@ from intraop.io.models import read_model
 from intraop.study.combining import reference_condition
 from intraop.study.folder import read_study_folder
 from intraop.study.hotspot import load_hotspot_models
-from intraop.study.measuring import is_built_in
+from intraop.study.mapping import sync_times_s
+from intraop.study.measuring import is_built_in, utility_ratings
 from intraop.study.phasing import from_markers, read_phase_file, typed_clock
 from intraop.study.pipeline import Pipeline
 from intraop.study.plan import Plan
+from intraop.study.predictions import NEEDS_MAPPED_GAZE
 from intraop.study.study import Study
+from intraop.study.timeline import Timeline
 from intraop.workload.instructions import instruction_times_s
 
 
@@ -93,7 +100,12 @@ class _SessionCheck:
             attempt("events", self._events, None)
         if self.row.prediction:
             attempt("prediction", partial(io.read_track, self.row.prediction), None)
-        return attempt("phases", self._phases, [])
+        if self.row.prediction and not self.pipeline.mapping.possible("gaze"):
+            self.pipeline.record("prediction", InputError(NEEDS_MAPPED_GAZE))
+        attempt("sync points", self._points, None)
+        phases = attempt("phases", self._phases, [])
+        attempt("utility", partial(utility_ratings, self.plan, phases), None)
+        return phases
 
     def _note(self, stream: str, *texts: str) -> None:
         self.notes += [Problem(self.row.session, stream, text) for text in texts]
@@ -138,13 +150,32 @@ class _SessionCheck:
         self._note("video", *video.notes)
 
     def _clock(self, kind: str) -> None:
-        clock = typed_clock(self.plan, kind)
-        named = {s for point in self.plan.sync_points for s in (point.stream, point.other_stream)}
-        if kind == "phases" and self.row.streams and clock not in {*self.row.streams, *named}:
-            raise InputError(
-                f"its phases are in the time of {STREAM_NAMES[clock]}, which it lacks. Add a sync "
-                "point to that clock, or name another under 'phases_clock' in sessions.csv."
-            )
+        """Whether anything could put the phases on the clocks that need them."""
+        typed = typed_clock(self.plan, kind)
+        if not (self.row.phases or from_markers(self.plan)):
+            return
+        needed = [s for s in self.row.streams if s in ("eeg", "gaze")]
+        hopeful = Timeline(self._could_link, lambda stream: ())
+        for stream in needed if kind == "phases" else [typed]:
+            hopeful.clock(typed_clock(self.plan, "phases"), stream)
+
+    def _could_link(self, source: str, target: str) -> Clock | None:
+        unaided = target == "video" and self.pipeline.mapping.possible(source)
+        unaided |= (source, target) == ("gaze", "eeg") and {source, target} <= {*self.row.streams}
+        typed = sync_times_s(self.plan, source, target) or self.pipeline.links.stated(
+            source, target
+        )
+        return Clock.identity() if unaided or typed else None
+
+    def _points(self) -> None:
+        for point in self.plan.sync_points:
+            for stream, time_s in (
+                (point.stream, point.time_s),
+                (point.other_stream, point.other_time_s),
+            ):
+                # Glasses' headers give a length that leaves out their pauses.
+                if stream in self._recorded and stream not in WEARERS:
+                    locate(np.array([time_s]), list(self._recorded[stream]))
 
     def _events(self) -> None:
         assert self.row.events

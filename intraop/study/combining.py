@@ -25,6 +25,7 @@ from intraop.stats.tidy import with_subjects
 
 Tables = dict[str, pd.DataFrame]
 
+STATISTICS = "statistics"
 _ALWAYS = {
     "metrics": METRIC_COLUMNS,
     "quality": QUALITY_COLUMNS,
@@ -122,9 +123,10 @@ def statistics(
     compared, excluded = _comparable(metrics.merge(labels, how="left"), tables.get("monitors"))
     try:
         found |= _tests(compared, tables.get("phase_facts"), reference, settings)
-    except InputError:  # the design was checked, so too many sessions have failed
-        reason = "not compared: too few sessions have results"
-        found["exclusions"] = pd.DataFrame([{"reason": reason}])
+    except InputError as error:  # the design was checked, so sessions have failed
+        found["exclusions"] = pd.DataFrame(
+            [{"stream": STATISTICS, "reason": f"nothing was compared: {error.reason}"}]
+        )
     found["exclusions"] = pd.concat([excluded, found["exclusions"]], ignore_index=True)
     return found
 

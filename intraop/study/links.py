@@ -1,6 +1,8 @@
 """The direct evidence that puts two of a session's streams on one clock."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -9,16 +11,18 @@ from intraop import alignment, workload
 from intraop.alignment.sync_points import locate
 from intraop.datamodel.clocks import Clock, ClockSegment
 from intraop.datamodel.eeg import Eeg
-from intraop.datamodel.errors import InputError, NoMatchError
+from intraop.datamodel.errors import InputError
 from intraop.datamodel.gaze import Gaze
 from intraop.datamodel.intervals import Intervals
-from intraop.datamodel.results import SYNC_COLUMNS
-from intraop.datamodel.sessions import WEARERS
+from intraop.datamodel.results import SYNC_COLUMNS, Problem
+from intraop.datamodel.sessions import STREAMS, WEARERS
+from intraop.io.clocks import Clocks, read_clocks
 from intraop.study.mapping import Mapping, sync_times_s
 from intraop.study.steps import Step
 from intraop.study.streams import Streams
 from intraop.study.timeline import Timeline
 
+_CONTRADICTION_S = 2.0
 _ROUNDING_S = 1e-3
 _WHOLE = ((-np.inf, np.inf),)
 
@@ -26,7 +30,9 @@ _WHOLE = ((-np.inf, np.inf),)
 class Links:
     def __init__(self, streams: Streams, mapping: Mapping) -> None:
         self._streams, self._mapping, self._row = streams, mapping, streams.row
-        self.timeline = Timeline(self._link, lambda s: [start for start, _ in self._pieces(s)[1:]])
+        self.timeline = Timeline(
+            self._link, lambda s: [start for start, _ in self._pieces(s)[1:]], self.stated
+        )
 
     @property
     def eeg_match(self) -> Step["alignment.ClockMatch"]:
@@ -50,7 +56,8 @@ class Links:
                 recorded = self._streams.outline(stream).recorded
                 segments = self.to_session(stream).segments
             except InputError as error:
-                rows.append(key | {"segment": 1, "method": "none", "note": error.reason})
+                note = Problem.from_error(self._row.session, stream, error).reason
+                rows.append(key | {"segment": 1, "method": "none", "note": note})
                 continue
             spans = [(s, recorded & Intervals([(s.start_s, s.end_s)])) for s in segments]
             used = [(segment, span) for segment, span in spans if span.total_s > _ROUNDING_S]
@@ -58,6 +65,32 @@ class Links:
                 reach = {"start_s": span.starts_s[0], "end_s": span.ends_s[-1]}
                 rows.append(key | {"segment": number} | vars(segment) | reach)
         return pd.DataFrame(rows, columns=SYNC_COLUMNS)
+
+    def verify_points(self) -> None:
+        """Refuse sync points that fail, or that another route between their streams contradicts."""
+        for earlier, later in combinations(STREAMS, 2):
+            if (points := sync_times_s(self._streams.plan, later, earlier)) is None:
+                continue
+            direct = self._link(later, earlier)
+            for between, clock in self.timeline.routes(later, earlier) if direct else ():
+                miss_s = np.nan_to_num(np.abs(clock.convert(points[0]) - points[1])).max()
+                if between and miss_s > _CONTRADICTION_S:
+                    raise InputError(
+                        f"its sync point between '{later}' and '{earlier}' is {miss_s:.1f} s from "
+                        f"where '{between[0]}' puts it. Correct decisions/sync_points.csv."
+                    )
+
+    @cached_property
+    def _known(self) -> Clocks:
+        return read_clocks(self._streams.plan.folder / "decisions", self._row.session)
+
+    def stated(self, source: str, target: str) -> Clock | None:
+        """The clock in decisions/clocks.csv, unless a sync point says otherwise."""
+        clock = self._known.get((source, target))
+        if clock and (points := sync_times_s(self._streams.plan, source, target)):
+            agree = np.abs(clock.convert(points[0]) - points[1]) <= _ROUNDING_S
+            return clock if agree.all() else None
+        return clock
 
     def _link(self, source: str, target: str) -> Clock | None:
         points = sync_times_s(self._streams.plan, source, target)
@@ -67,7 +100,7 @@ class Links:
         if source in WEARERS and target == "video" and self._mapping.possible(source):
             try:
                 return self._mapping.summary(source).clock
-            except NoMatchError:
+            except InputError:
                 if points is None:
                     raise
         if points is None:

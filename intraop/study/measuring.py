@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 from typing import Any
 
 from intraop import gaze, io, workload
@@ -13,7 +15,7 @@ from intraop.datamodel.measure import Measure
 from intraop.datamodel.names import name_key
 from intraop.study.phasing import WHOLE_SESSION, Placed, typed_clock
 from intraop.study.pipeline import Pipeline
-from intraop.study.plan import UserMetric
+from intraop.study.plan import Plan, UserMetric
 from intraop.study.steps import Step
 from intraop.workload import instructions
 from intraop.workload.surg_tlx import surg_tlx_measures
@@ -148,16 +150,21 @@ def _instructions(pipeline: Pipeline) -> ByPhase:
     clock = typed_clock(plan, "events")
     events = io.read_events(plan.row.events)
     times_s = instructions.instruction_times_s(events, plan.settings.events.instructions)
-    if pipeline.phasing.phases is None:
-        count, rate = instructions.instruction_measures(times_s, Intervals.always())
-        if clock in plan.row.streams:
+    recorded = Intervals()
+    if clock in plan.row.streams:
+        with suppress(InputError):  # reported with that stream's own metrics
             recorded = pipeline.streams.outline(clock).recorded
-            rate = instructions.instruction_measures(times_s, recorded)[1]
-        return {WHOLE_SESSION: [count, rate]}
+    if pipeline.phasing.phases is None:
+        instructions.require_during(events["time_s"], recorded)
+        count = instructions.instruction_measures(times_s, Intervals.always())[0]
+        return {WHOLE_SESSION: [count, instructions.instruction_measures(times_s, recorded)[1]]}
+    placed = pipeline.phasing.placed(clock)
+    session = reduce(or_, (place.within for place in placed.values()), recorded)
+    instructions.require_during(events["time_s"], session)
     # Whoever noted the events may have gone on after the device that timed them stopped.
     return {
         phase: _noted(instructions.instruction_measures(times_s, place.within), place)
-        for phase, place in pipeline.phasing.placed(clock).items()
+        for phase, place in placed.items()
     }
 
 
@@ -181,21 +188,29 @@ def _own(pipeline: Pipeline, metric: UserMetric) -> ByPhase:
     return found
 
 
-def _questionnaires(pipeline: Pipeline, phases: list[str]) -> Iterator[tuple[str, Measure]]:
-    plan = pipeline.plan
+def utility_ratings(plan: Plan, phases: list[str]) -> dict[str, float]:
+    """The session's ratings, by its phases' own names."""
     known = {name_key(phase): phase for phase in phases}
     for phase, others in plan.settings.phases.aliases.items():
         known |= {name_key(name): phase for name in (phase, *others)}
-    for phase, rating in plan.utility:
-        if phases not in ([], [WHOLE_SESSION]) and name_key(phase) not in known:
-            reason = f"it rates '{phase}', which is not among the session's phases."
-            pipeline.record("utility", InputError(f"{reason} Use: {', '.join(phases)}."))
-            continue
+    ratings = {}
+    for typed, rating in plan.utility:
+        if phases not in ([], [WHOLE_SESSION]) and name_key(typed) not in known:
+            reason = f"it rates '{typed}', which is not among the session's phases."
+            raise InputError(f"{reason} Use: {', '.join(phases)}.")
+        phase = known.get(name_key(typed), typed)
+        if phase in ratings:
+            raise InputError(f"it rates '{phase}' twice, under two of its names. Keep one row.")
+        ratings[phase] = rating
+    return ratings
+
+
+def _questionnaires(pipeline: Pipeline, phases: list[str]) -> Iterator[tuple[str, Measure]]:
+    plan = pipeline.plan
+    ratings = pipeline.attempt("utility", partial(utility_ratings, plan, phases), {})
+    for phase, rating in ratings.items():
         note = "not rated" if math.isnan(rating) else ""
-        yield (
-            known.get(name_key(phase), phase),
-            Measure("utility", rating, "points", math.nan, note),
-        )
+        yield phase, Measure("utility", rating, "points", math.nan, note)
     if plan.surg_tlx:
         for measure in surg_tlx_measures(plan.surg_tlx.ratings, plan.surg_tlx.weights):
             yield WHOLE_SESSION, measure

@@ -1,14 +1,14 @@
 """One pass over one session: its steps, and what went wrong on the way."""
 
-import errno
 import logging
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from intraop.datamodel.errors import InputError
+from intraop.datamodel.errors import InputError, is_disk_full
 from intraop.datamodel.progress import Progress, no_progress
 from intraop.datamodel.results import Problem
+from intraop.datamodel.sessions import WEARERS
 from intraop.study.links import Links
 from intraop.study.mapping import Mapping
 from intraop.study.phasing import Phasing, Placed
@@ -16,7 +16,6 @@ from intraop.study.plan import Plan
 from intraop.study.streams import Streams
 
 log = logging.getLogger(__name__)
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 T = TypeVar("T")
 U = TypeVar("U")
 
@@ -45,7 +44,7 @@ class Pipeline:
             return otherwise
 
     def record(self, stream: str, error: Exception) -> Problem:
-        if isinstance(error, OSError) and error.errno in _NO_ROOM:
+        if is_disk_full(error):
             raise error  # it would fail every session, and earlier results must not be replaced
         if not isinstance(error, InputError):
             if not self._tolerant:
@@ -53,13 +52,14 @@ class Pipeline:
             log.info("Session %s, %s", self.plan.row.session, stream, exc_info=error)
         problem = Problem.from_error(self.plan.row.session, stream, error)
         # A stream's fault surfaces again in everything that is built on it.
-        if not any((p.reason, p.detail) == (problem.reason, problem.detail) for p in self.problems):
+        earlier = [p.stream for p in self.problems if problem.message in p.message]
+        if all({stream, other} == set(WEARERS) for other in earlier):
             self.problems.append(problem)
         return problem
 
     def raise_problems(self) -> None:
         if self.problems:
-            raise InputError.of([InputError(p.reason, p.detail) for p in self.problems])
+            raise InputError.of([InputError(p.message) for p in self.problems])
 
     def input_digests(self) -> dict[str, list[str]]:
         """The SHA-256 of each file that was read, by its column in sessions.csv."""

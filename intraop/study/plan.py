@@ -14,6 +14,7 @@ from intraop.datamodel.questionnaires import SurgTlx
 from intraop.datamodel.sessions import SessionRow, SyncPoint
 from intraop.datamodel.settings.study import Settings
 from intraop.datamodel.video import Predictor
+from intraop.io.eeg_decisions import read_eeg_decisions
 from intraop.io.filenames import safe_stem
 from intraop.study.cache import Cache
 
@@ -34,7 +35,6 @@ class Plan:
     row: SessionRow
     settings: Settings
     sync_points: tuple[SyncPoint, ...] = ()
-    eeg_decisions: EegDecisions = field(default_factory=EegDecisions)
     monitor_corners: dict[str, pd.DataFrame] = field(default_factory=dict)
     known_points: dict[str, pd.DataFrame] = field(default_factory=dict)
     """Both by wearer."""
@@ -43,7 +43,15 @@ class Plan:
     """Each rated phase and its rating."""
     user_metrics: tuple[UserMetric, ...] = ()
     user_predictors: tuple[Predictor, ...] = ()
-    cached: bool = True
+    in_study: bool = True
+    """If not, nothing is cached and there are no decisions."""
+
+    @property
+    def eeg_decisions(self) -> EegDecisions:
+        """Read afresh, since `Session.overrule_component` adds to them."""
+        if not self.in_study:
+            return EegDecisions()
+        return read_eeg_decisions(self.folder / "decisions", self.row.session)
 
     @property
     def cache(self) -> Cache:

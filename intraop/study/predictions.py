@@ -24,6 +24,10 @@ from intraop.study.steps import Files, Step
 Track: TypeAlias = Step[pd.DataFrame] | pd.DataFrame
 PREDICTION = "prediction"
 HOTSPOT = "hotspot"
+NEEDS_MAPPED_GAZE = (
+    "a prediction is compared with gaze on the video. Add the video, and the glasses' folder with "
+    "its scene video."
+)
 RESERVED_NAMES = (ASSISTANT, PREDICTION, HOTSPOT)
 
 

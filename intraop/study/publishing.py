@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from intraop.datamodel.errors import InputError
 from intraop.datamodel.progress import Progress
 from intraop.datamodel.results import Results
 from intraop.io.atomic import PARTIAL_PREFIX, replacing
@@ -51,11 +52,23 @@ def publish(
         with replacing(staging / _PROVENANCE) as partial:
             partial.write_text(json.dumps(_provenance(results, names), indent=1), encoding="utf-8")
 
-        for stale in _earlier_files(folder) - {folder / name for name in names}:
+        earlier = _earlier_files(folder)
+        _require_closed(earlier)
+        for stale in earlier - {folder / name for name in names}:
             stale.unlink()
         for name in [*names, _PROVENANCE]:
             (folder / name).parent.mkdir(exist_ok=True)
             (staging / name).replace(folder / name)
+
+
+def _require_closed(files: set[Path]) -> None:
+    """On Windows, a file that is open in a spreadsheet would stop the swap halfway."""
+    for path in sorted(files):
+        try:
+            path.open("rb+").close()
+        except PermissionError:
+            reason = "it is open in another program, or read-only. Close it, and run again."
+            raise InputError(reason, path) from None
 
 
 def _exports(tables: dict) -> dict[str, bytes]:

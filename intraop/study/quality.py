@@ -44,7 +44,6 @@ def _quality(pipeline: Pipeline, stream: str) -> dict[str, Any]:
             row["on_screen_share"] = summary.on_screen_share
             notes += summary.notes
         except InputError as error:
-            row["on_screen_share"] = 0.0
             notes.append(pipeline.record(stream, error).reason)
     elif stream in WEARERS and pipeline.plan.row.video:
         notes.append("it has no scene video, so its gaze is not mapped onto the video")

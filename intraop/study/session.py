@@ -21,7 +21,7 @@ from intraop.study.mapped_results import add_mapping_results
 from intraop.study.measuring import measures
 from intraop.study.pipeline import Pipeline
 from intraop.study.plan import Plan
-from intraop.study.predictions import model_files
+from intraop.study.predictions import NEEDS_MAPPED_GAZE, model_files
 from intraop.study.video_pass import read_video_once
 
 if TYPE_CHECKING:
@@ -120,6 +120,7 @@ class Session:
         tables["metrics"] = self._metrics(pipeline)
         tables["quality"] = quality.quality_table(pipeline)
         tables["sync"] = pipeline.links.sync_table()
+        pipeline.attempt("sync points", pipeline.links.verify_points, None)
         # What fails here has been recorded with the metrics or the quality already.
         with suppress(InputError):
             tables["phase_facts"] = self._labelled(
@@ -144,15 +145,12 @@ class Session:
 
     def _study_lags(self, pipeline: Pipeline) -> dict[str, pd.DataFrame]:
         if pipeline.mapping.possible("gaze"):
-            tables = lag_tables(pipeline).items()
-            return {
-                name: self._labelled(table, "condition") for name, table in tables if len(table)
-            }
+            tables = lag_tables(pipeline)
+            if tables["lag_summary"].empty:
+                return {}
+            return {name: self._labelled(table, "condition") for name, table in tables.items()}
         if self.row.prediction:
-            raise InputError(
-                "a prediction is compared with gaze on the video. "
-                "Add the video, and the glasses' folder with its scene video."
-            )
+            raise InputError(NEEDS_MAPPED_GAZE)
         return {}
 
     def _metrics(self, pipeline: Pipeline) -> pd.DataFrame:

@@ -17,9 +17,12 @@ def eeg_metrics(
     settings: Settings | None = None,
     *,
     session: str = "recording",
+    stream: str = "",
     progress: Progress = no_progress,
 ) -> pd.DataFrame:
     """One EEG recording's rows of metrics.csv. `phases` is in the EEG's own time."""
-    row = SessionRow(session, eeg=Path(eeg), phases=Path(phases) if phases else None)
+    row = SessionRow(
+        session, eeg=Path(eeg), eeg_stream=stream, phases=Path(phases) if phases else None
+    )
     own = (settings or Settings()).model_copy(update={"clocks": ClockSettings(phases="eeg")})
-    return Session(Plan(Path(), row, own, cached=False)).metrics(progress, strict=True)
+    return Session(Plan(Path(), row, own, in_study=False)).metrics(progress, strict=True)

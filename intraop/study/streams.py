@@ -43,7 +43,7 @@ class Streams:
     def step(self, name: str, *arguments: object, stored: bool = True, **unkeyed: object) -> Step:
         """The session's step of this name, made on first use."""
         if name not in self._steps:
-            stored = stored and self.plan.cached
+            stored = stored and self.plan.in_study
             self._steps[name] = Step(self.cache, name, *arguments, stored=stored, **unkeyed)  # type: ignore[arg-type]
         return self._steps[name]
 
@@ -132,7 +132,7 @@ def _analyse(
 
 
 def _eeg_outline(eeg: Eeg) -> Outline:
-    return Outline(eeg.valid, ((0.0, eeg.runs[-1].end_s),), eeg.notes)
+    return Outline(eeg.valid, eeg.pieces, eeg.notes)
 
 
 def _gaze_outline(gaze: Gaze) -> Outline:

@@ -1,5 +1,6 @@
 """A study: its sessions, and what is found across them."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,13 +9,12 @@ from typing import Any, Literal
 import filelock
 import pandas as pd
 
-from intraop.datamodel.eeg_cleaning import EegDecisions
 from intraop.datamodel.errors import InputError, suggestion
 from intraop.datamodel.intervals import Intervals
 from intraop.datamodel.measure import Measure
 from intraop.datamodel.names import name_key
 from intraop.datamodel.progress import Progress, no_progress
-from intraop.datamodel.results import Results, SessionResult
+from intraop.datamodel.results import Problem, Results, SessionResult
 from intraop.datamodel.sessions import SessionRow
 from intraop.datamodel.settings.study import Settings
 from intraop.datamodel.video import Predictor
@@ -97,15 +97,18 @@ class Study:
         self._predictors[predictor.name] = predictor
 
     def metrics(self) -> pd.DataFrame:
-        """metrics.csv."""
+        """metrics.csv. A stream that fails has empty values, with the reason."""
         results = [SessionResult(s.name, {"metrics": s.metrics()}) for s in self]
         return combining.gathered(results)["metrics"]
 
     def compare(self) -> pd.DataFrame:
-        """comparisons.csv."""
+        """comparisons.csv. What fails is left out of the tests, with a warning."""
         combining.reference_condition(self._folder.rows, self.settings)
         results = [session.result(lags=False) for session in self]
-        return self._combined(results).tables["comparisons"]
+        combined = self._combined(results)
+        for problem in combined.problems:
+            warnings.warn(f"Failed: {problem}", stacklevel=2)
+        return combined.tables["comparisons"]
 
     def run(
         self,
@@ -161,7 +164,6 @@ class Study:
             Plan(
                 *(folder.path, row, folder.settings),
                 sync_points=tuple(folder.sync_points.get(row.session, ())),
-                eeg_decisions=folder.eeg_decisions.get(row.session, EegDecisions()),
                 monitor_corners=_by_wearer(folder.monitor_corners, row),
                 known_points=_by_wearer(folder.known_points, row),
                 surg_tlx=folder.surg_tlx.get(row.session),
@@ -181,6 +183,10 @@ class Study:
         found = dict(Step(self._cache, "statistics", combining.statistics, *inputs).value)
         problems = [problem for session in sessions for problem in session.problems]
         found["exclusions"] = combining.exclusions(tables, found.get("exclusions"), problems)
+        refused = (
+            found["exclusions"].set_index("stream")["reason"].filter(like=combining.STATISTICS)
+        )
+        problems += [Problem("", combining.STATISTICS, reason) for reason in refused]
         tables |= found
         text = methods(self.folder, settings, tables)
         if self._folder.annotations:

@@ -1,6 +1,6 @@
 """How each stream's time maps onto every other's, from the direct links between them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 from itertools import pairwise, permutations
@@ -26,22 +26,29 @@ class Timeline:
         """The map by the fewest links, so that a further stream never moves an existing map."""
         if source == target:
             return Clock.identity()
-        others = [stream for stream in STREAMS if stream not in (source, target)]
         causes: list[str] = []
-        for count in range(len(others) + 1):
-            for between in permutations(others, count):
-                try:
-                    links = self._chain([source, *between, target])
-                except InputError as error:
-                    causes.append(error.reason)
-                    continue
-                if links:
-                    return reduce(Clock.then, links)
+        for _, clock in self.routes(source, target, causes.append):
+            return clock
         advice = "Add a moment seen on both to decisions/sync_points.csv."
         raise NoMatchError(
             f"{STREAM_NAMES[source]} and {STREAM_NAMES[target]} are not on one clock"
             + (f": {causes[0]}" if causes else f". {advice}")
         )
+
+    def routes(
+        self, source: str, target: str, failed: Callable[[str], None] = lambda reason: None
+    ) -> Iterator[tuple[tuple[str, ...], Clock]]:
+        """Every map between two streams with the streams that it passes, the shortest first."""
+        others = [stream for stream in STREAMS if stream not in (source, target)]
+        for count in range(len(others) + 1):
+            for between in permutations(others, count):
+                try:
+                    links = self._chain([source, *between, target])
+                except InputError as error:
+                    failed(error.reason)
+                    continue
+                if links:
+                    yield between, reduce(Clock.then, links)
 
     def _chain(self, route: list[str]) -> list[Clock]:
         links = []

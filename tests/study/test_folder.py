@@ -92,3 +92,29 @@ def test_init_drafts_a_study_that_loads_and_replaces_nothing(folder, tmp_path):
     ]
     with pytest.raises(InputError, match="started already"):
         init_study(tmp_path / "new", folder)
+
+
+@pytest.mark.parametrize("name", ["surg_tlx.csv.csv", "decisions/channel.csv", "Utility.xls"])
+def test_a_table_that_would_be_passed_over_is_refused(folder, name):
+    (folder / name).write_text("")
+    with pytest.raises(InputError, match="it is not read"):
+        Study.load(folder)
+
+
+@pytest.mark.parametrize(
+    "cells, file, text, message",
+    [
+        ({"phases_clock": "video"}, "notes", "", "not on one clock"),
+        ({"events": "e.csv", "events_clock": "video"}, "e.csv", "time_s,event\n", "one clock"),
+        ({"prediction": "p.csv"}, "p.csv", "time_s,x_px,y_px\n0,1,1\n", "Add the video"),
+        ({}, "decisions/sync_points.csv", "op0,gaze,5,eeg,5000\n", "outside its recording"),
+        ({}, "utility.csv", "session,phase,rating\nop0,erly,3\n", "not among"),
+    ],
+)
+def test_check_foresees_what_a_run_would_fail_on(folder, cells, file, text, message):
+    (folder / "study.toml").write_text(SETTINGS + "[utility]\nscale = [1, 5]\n")
+    with (folder / file).open("a") as opened:
+        opened.write(text)
+    edit_sessions(folder, "op0", **cells)
+    assert [message in str(problem) for problem in check_study(folder).problems] == [True]
+    assert Study.load(folder)["op0"].result().problems

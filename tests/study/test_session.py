@@ -177,3 +177,41 @@ def test_one_recording_alone_gives_the_studys_rows(folder):
     settings = Study.load(folder).settings
     alone = intraop.eeg_metrics(folder / "op0" / "eeg.vhdr", folder / "phases.csv", settings)
     assert alone["value"].tolist() == of(metrics(folder), EEG)["value"].tolist()
+
+
+def test_events_typed_as_times_of_day_are_not_counted_as_none(folder):
+    (folder / "events.csv").write_text("time_s,event\n10:15:20,instruction\n")
+    edit_sessions(folder, "op0", events="events.csv")
+    row = metrics(folder).loc["early", "instructions"]
+    assert np.isnan(row["value"])
+    assert "not times of day" in row["note"]
+    (folder / "study.toml").write_text(SETTINGS + '[events]\ninstructions = ["instrution"]\n')
+    with pytest.raises(InputError, match="no session's events have"):
+        Study.load(folder)
+
+
+def test_an_overruled_component_applies_to_the_loaded_study(folder):
+    (folder / "study.toml").write_text('[clocks]\nphases = "eeg"\n')
+    session = Study.load(folder)["op0"]
+    assert not session.cleaned_eeg().quality.components[0].removed
+    session.overrule_component(1, "remove")
+    assert session.cleaned_eeg().quality.components[0].removed
+
+
+def test_contradictory_sync_points_are_a_failure(folder):
+    with (folder / "decisions" / "sync_points.csv").open("a") as file:
+        file.write("op0,gaze,3,video,10\nop0,eeg,40,video,10\nop1,gaze,3,video,10\n")
+        file.write("op1,eeg,10.2,video,10\n")
+    study = Study.load(folder)
+    assert "is 30.0 s from" in study["op0"].result().problems[0].reason
+    assert not study["op1"].result().problems
+
+
+def test_text_quoted_from_a_refused_table_is_not_shareable(folder):
+    (folder / "events.csv").write_text("time_s,event\nca. 30,Dr Smith takes over\n")
+    edit_sessions(folder, "op0", events="events.csv")
+    result = Study.load(folder)["op0"].result()
+    (problem,) = result.problems
+    assert "Dr Smith" in str(problem)
+    assert "row 2" in problem.reason
+    assert not any("Smith" in table.to_csv() for table in result.tables.values())
