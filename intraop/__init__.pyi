@@ -11,6 +11,7 @@ from .datamodel.errors import NoMatchError as NoMatchError
 from .datamodel.intervals import Intervals as Intervals
 from .datamodel.measure import Measure as Measure
 from .datamodel.settings.study import Settings as Settings
+from .study.bids_export import export_bids as export_bids
 from .study.checking import check_study as check_study
 from .study.session import Session as Session
 from .study.single import eeg_metrics as eeg_metrics

@@ -1,7 +1,7 @@
 """Putting the glasses on the EEG's clock, by the best evidence that a session has."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise, product
@@ -39,7 +39,8 @@ def sync_gaze_to_eeg(
 
     `points` are (gaze times, EEG times). Two or more in a stretch are used as given; a single one
     is refined by the pulses, if the EEG has them. `eeg_blink_times` is called only if needed.
-    A segment of the glasses with no evidence is left out; with none at all, raises `NoMatchError`.
+    A segment of the glasses or a piece of the EEG with no evidence is left out; with none at all,
+    raises `NoMatchError`.
     """
     spans = [(segment.start_s, segment.end_s) for segment in gaze.segments]
     typed = checked_points(*points) if points is not None and np.size(points[0]) else None
@@ -50,12 +51,16 @@ def sync_gaze_to_eeg(
             return replace(fit_clock([]), clock=clock)
 
     evidence = _Evidence(
-        Pulses.of(gaze.sync_edges, eeg.markers), blinks.blink_middles(gaze_blinks), eeg_blink_times
+        Pulses.of(gaze.sync_edges, eeg.markers),
+        blinks.blink_middles(gaze_blinks),
+        eeg_blink_times,
+        eeg.pieces,
     )
-    runs = list(~(~eeg.valid).at_least(_MIN_PAUSE_S))
+    unpaused = ~(~eeg.valid).at_least(_MIN_PAUSE_S)
+    runs = [run for piece in eeg.pieces for run in unpaused & Intervals([piece])]
     found = evidence.gather(spans, runs, typed)
-    if not found and len(runs) > 1:  # each run alone may be too short to match
-        runs = [(runs[0][0], runs[-1][1])]
+    if not found and len(runs) > len(eeg.pieces):  # each run alone may be too short to match
+        runs = list(eeg.pieces)
         found = evidence.gather(spans, runs, typed)
     if not found:
         raise NoMatchError(
@@ -63,7 +68,7 @@ def sync_gaze_to_eeg(
             "of one person in one operation. If they are, add a moment seen in both to "
             "decisions/sync_points.csv."
         )
-    return _assembled(found, runs)
+    return _assembled(found, runs, eeg.pieces)
 
 
 @dataclass
@@ -71,6 +76,7 @@ class _Evidence:
     pulses: Pulses
     gaze_blinks_s: np.ndarray
     eeg_blink_times: Callable[[], np.ndarray]
+    eeg_pieces: Sequence[Span]
     contradicted: bool = False
 
     @cached_property
@@ -150,8 +156,14 @@ class _Evidence:
 
     def _across_pauses(self, found: _Found, spans: list[Span], runs: list[Span]) -> _Found:
         """One more stretch whose pulses continue those matched across a pause of either device."""
-        anchors = [piece for piece in found.values() if piece.method == "pulses"]
         for span, run in product(spans, runs):
+            # Across a pause of unknown length, the pulses fit equally well any period later.
+            anchors = [
+                piece
+                for (_, other), piece in found.items()
+                if piece.method == "pulses"
+                and _piece_of(other, self.eeg_pieces) == _piece_of(run, self.eeg_pieces)
+            ]
             if not anchors or (span, run) in found:
                 continue
             middle_s = (max(span[0], run[0] - anchors[0].offsets_s[0]) + span[1]) / 2
@@ -168,20 +180,30 @@ class _Evidence:
         return {}
 
 
-def _assembled(found: _Found, runs: list[Span]) -> ClockMatch:
-    """One clock, whose segments change at the glasses' pauses and in the middle of the EEG's."""
+def _piece_of(run: Span, pieces: Sequence[Span]) -> Span:
+    return next(piece for piece in pieces if run[0] < piece[1])
+
+
+def _assembled(found: _Found, runs: list[Span], pieces: Sequence[Span]) -> ClockMatch:
+    """One clock, whose segments change at the glasses' pauses and in the middle of the EEG's.
+
+    No line is carried from one piece of the EEG into another.
+    """
     keys = sorted(found)
     match = fit_clock([found[key] for key in keys])
     lines = dict(zip(keys, match.clock.segments, strict=True))
-    turns_s = [(before[1] + after[0]) / 2 for before, after in pairwise(runs)] + [math.inf]
-    segments = []
-    for span in sorted({span for span, _ in keys}):
-        start_s = span[0]
-        line = next(lines[key] for key in keys if key[0] == span)
-        for run, turn_s in zip(runs, turns_s, strict=True):
+    turns_s = [(before[1] + after[0]) / 2 for before, after in pairwise(runs)]
+    reaches = dict(zip(runs, pairwise([-math.inf, *turns_s, math.inf]), strict=True))
+    segments: list[ClockSegment] = []
+    for span, piece in sorted({(span, _piece_of(run, pieces)) for span, run in keys}):
+        own = [run for run in runs if _piece_of(run, pieces) == piece]
+        line = next(lines[span, run] for run in own if (span, run) in lines)
+        opens_s = (reaches[own[0]][0] - line.offset_s) / line.rate
+        start_s = max(span[0], opens_s, *(segment.end_s for segment in segments[-1:]))
+        for run in own:
             # A run with no evidence trusts the pause's logged length, so its error is unknown.
             line = lines.get((span, run), replace(line, error_s=math.nan))
-            end_s = min(span[1], (turn_s - line.offset_s) / line.rate)
+            end_s = min(span[1], (reaches[run][1] - line.offset_s) / line.rate)
             if end_s > start_s:
                 segments.append(replace(line, start_s=start_s, end_s=end_s))
                 start_s = end_s

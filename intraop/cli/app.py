@@ -9,6 +9,7 @@ from intraop.cli import anchors, study
 from intraop.cli import train as training
 from intraop.cli.align import align
 from intraop.cli.annotations import annotations
+from intraop.cli.bids import export_bids
 from intraop.cli.camera_motion import camera_motion
 from intraop.cli.compare import compare
 from intraop.cli.console import err
@@ -36,6 +37,7 @@ app.command()(study.init)
 app.command()(study.check)
 app.command()(study.run)
 app.command()(study.component)
+app.command()(export_bids)
 app.command()(eeg)
 app.command()(gaze)
 app.command()(align)

@@ -19,6 +19,8 @@ class SampleRun:
     stop: int
     start_s: float
     end_s: float
+    adrift: bool = False
+    """Whether it is unknown how long after the previous run this one began."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,18 @@ class Eeg:
     """The shared (XDF) clock's reading at this stream's time zero."""
     notes: tuple[str, ...] = ()
     """What the reader did that the user should know. Shareable."""
+    steps_uv: tuple[float, ...] = ()
+    """The unit that each channel is stored in, so that a copy can hold the very same values."""
 
     @property
     def valid(self) -> Intervals:
         return Intervals([(run.start_s, run.end_s) for run in self.runs])
+
+    @property
+    def pieces(self) -> tuple[tuple[float, float], ...]:
+        """The stretches between pauses of unknown length. Each has a clock offset of its own."""
+        pieces: list[tuple[float, float]] = []
+        for run in self.runs:
+            start_s = pieces.pop()[0] if pieces and not run.adrift else run.start_s
+            pieces.append((start_s, run.end_s))
+        return tuple(pieces)

@@ -13,6 +13,7 @@ from intraop.datamodel.errors import InputError, suggestion
 from intraop.datamodel.names import name_key
 from intraop.datamodel.sessions import STREAMS, SessionRow
 from intraop.io.tables import Table, column_key, read_table
+from intraop.io.times import seconds
 
 MAX_SESSIONS = 10_000
 _COLUMNS = [field.name for field in fields(SessionRow)]
@@ -33,6 +34,9 @@ def read_sessions(path: Path) -> tuple[list[SessionRow], list[InputError]]:
         raise InputError(f"{found}. Give one row per operation, 1 to {MAX_SESSIONS} in all.", path)
     faults = list(_misspelt_columns(table))
     rows = {}
+    # A pair saved as 1.0, or a condition with a full stop, would otherwise be one more.
+    table.cells["pair"] = table.text("pair").str.replace(r"^(\d+)[.,]0$", r"\1", regex=True)
+    table.cells["condition"] = table.text("condition").str.removesuffix(".")
     labels = {name: table.labels(name) for name in _LABELS}
     for number in table.cells.index:
         try:
@@ -51,7 +55,9 @@ def _row(table: Table, labels: dict[str, str]) -> SessionRow:
     for name in _PATHS:
         cells[name] = _path(cells[name], table.path.parent)
     for name in _NUMBERS:
-        value = float(table.numbers(name).iloc[0])
+        value = float(
+            (seconds(table, name) if name.endswith("_s") else table.numbers(name)).iloc[0]
+        )
         cells[name] = None if math.isnan(value) else value
         if name.endswith("_s") and abs(value) > 1:
             raise table.error(number, f"'{name}' is {value:g}. Give seconds, such as 0.06.")

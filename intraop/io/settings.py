@@ -1,6 +1,9 @@
 """study.toml."""
 
+import json
+import re
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, get_args
 
@@ -8,19 +11,38 @@ from pydantic import BaseModel, ValidationError
 
 from intraop.datamodel.errors import InputError, suggestion
 from intraop.datamodel.settings.study import Settings
-from intraop.io.tables import read_text
+from intraop.io.tables import read_text, unfenced
 
 
 def read_settings(path: Path | str) -> Settings:
     """The settings in a study.toml. One error lists every fault."""
+    # TOML forbids a lone CR and a no-break space, and an editor shows neither.
+    text = re.sub(r"\r\n?", "\n", unfenced(read_text(path))).replace("\u00a0", " ")
     try:
-        return Settings.model_validate(tomllib.loads(read_text(path)))
+        return Settings.model_validate(tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:
         advice = 'Put text in straight quotes ("control"), and write true, false and 0.5 so.'
         raise InputError(f"this is not valid TOML: {error}. {advice}", path) from None
     except ValidationError as error:
         faults = [_fault(detail) for detail in error.errors()]
         raise InputError("\n  ".join(faults), path) from None
+
+
+def settings_text(values: Mapping[str, Any]) -> str:
+    """A study.toml with these values, as `Settings.model_dump` gives them."""
+    lines = [f"{key} = {_toml(v)}" for key, v in values.items() if not isinstance(v, dict)]
+    for name, section in values.items():
+        if isinstance(section, dict):
+            lines += ["", f"[{name}]", *(f"{key} = {_toml(v)}" for key, v in section.items())]
+    return "\n".join(lines).lstrip() + "\n"
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_toml(key)} = {_toml(v)}" for key, v in value.items()) + "}"
+    if isinstance(value, tuple | list):
+        return "[" + ", ".join(map(_toml, value)) + "]"
+    return json.dumps(value, ensure_ascii=False)
 
 
 def _fault(detail: Any) -> str:

@@ -48,7 +48,10 @@ def column_key(header: object) -> str:
 
 @dataclass(frozen=True)
 class Table:
-    """Cells as trimmed text, indexed by their row number in the file."""
+    """Cells as trimmed text, indexed by their row number in the file.
+
+    From `read_long_table`, a column of plain numbers may be held as floats.
+    """
 
     cells: pd.DataFrame
     path: Path
@@ -57,9 +60,14 @@ class Table:
     """For each column, the `column_key` of its header as it was typed."""
     above: Sequence[list[str]] = ()
     """The rows above the header."""
+    order: Sequence[str] = ()
+    """The columns as the file has them, with "" for one that has no header."""
 
     def __contains__(self, column: str) -> bool:
         return column in self.cells
+
+    def is_numeric(self, column: str) -> bool:
+        return column in self and self.cells[column].dtype == float
 
     def error(self, row: int, reason: str) -> InputError:
         return InputError(f"row {row}: {reason}", self.path)
@@ -67,6 +75,8 @@ class Table:
     def text(self, column: str, *, required: bool = False) -> pd.Series:
         """A column, all empty if the file lacks it."""
         cells = self.cells[column] if column in self else pd.Series("", self.cells.index)
+        if self.is_numeric(column):
+            cells = cells.astype(str).fillna("")
         if required and (cells == "").any():
             raise self.error((cells == "").idxmax(), f"'{column}' is empty. Fill it in.")
         return cells
@@ -79,6 +89,8 @@ class Table:
 
     def numbers(self, column: str, *, required: bool = False) -> pd.Series:
         """Floats, with a decimal point or comma. Empty cells, `NA` and the like are NaN."""
+        if self.is_numeric(column) and not (required and self.cells[column].hasnans):
+            return self.cells[column]
         typed = self.text(column, required=required)
         if (quick := plain_numbers(typed)) is not None:
             return quick
@@ -138,6 +150,11 @@ def read_text(path: Path | str) -> str:
     return str(_decoded(path.read_bytes(), path)).removeprefix("\ufeff")
 
 
+def unfenced(text: str) -> str:
+    """Without the code fence that comes along when text is copied from Markdown."""
+    return re.sub(r"(?m)^```\w*(?=\s*$)", "", text) if "```" in text else text
+
+
 def encoding_of(path: Path) -> str:
     """The encoding of a text file that is too large to read whole, from its opening."""
     with path.open("rb") as file:
@@ -174,7 +191,7 @@ def read_table(
     }
     nearest: list[str] = []
     best = (-1, 0)
-    for separator, rows in _readings(path):
+    for separator, rows in _readings(path, max_rows):
         rows = iter(rows)
         above: list[list[str]] = []
         for number, row in zip(range(1, HEADER_SEARCH_ROWS + 1), rows, strict=False):
@@ -182,7 +199,8 @@ def read_table(
             header = [key if names.get(key, key) in keys else names[key] for key in keys]
             if set(required) <= set(header):
                 table = _table(path, separator, header, islice(rows, max_rows), number + 1)
-                return replace(table, headers=dict(zip(header, keys, strict=True)), above=above)
+                headers = dict(zip(header, keys, strict=True))
+                return replace(table, headers=headers, above=above, order=header)
             above.append(row)
             score = (len(set(required) & set(header)), sum(map(bool, header)))
             if score > best:
@@ -196,11 +214,15 @@ def read_table(
 
 def write_csv(table: pd.DataFrame, path: Path | str) -> None:
     """Write atomically and unrounded, with text that a spreadsheet will not run as a formula."""
+    with replacing(path) as partial:
+        without_formulas(table).to_csv(partial, index=False, lineterminator="\n")
+
+
+def without_formulas(table: pd.DataFrame) -> pd.DataFrame:
     guarded = table.copy()
     for column in guarded.select_dtypes(exclude=["number", "bool"]):
         guarded[column] = guarded[column].astype(object).map(_guarded)
-    with replacing(path) as partial:
-        guarded.to_csv(partial, index=False, lineterminator="\n")
+    return guarded
 
 
 def _guarded(cell: object) -> object:
@@ -215,7 +237,7 @@ def _check_file(path: Path) -> None:
         raise InputError("the file is over the limit of 1 GB for a table. Split it.", path)
 
 
-def _readings(path: Path) -> Iterable[tuple[str, Iterable[list[str]]]]:
+def _readings(path: Path, max_rows: int | None) -> Iterable[tuple[str, Iterable[list[str]]]]:
     """Each way to read the file as rows: its sheets, or its text under each separator."""
     _check_file(path)
     if path.suffix.lower() in {".xlsx", ".xlsm"}:
@@ -223,7 +245,12 @@ def _readings(path: Path) -> Iterable[tuple[str, Iterable[list[str]]]]:
         return
     if path.suffix.lower() in {".xls", ".ods", ".numbers"}:
         raise InputError("this kind of spreadsheet is not read. Save it as .xlsx or .csv.", path)
-    text = read_text(path)
+    if max_rows is None:
+        text = read_text(path)
+    else:
+        with path.open(encoding=encoding_of(path), errors="replace", newline="") as file:
+            text = "".join(islice(file, HEADER_SEARCH_ROWS + max_rows)).removeprefix("\ufeff")
+    text = unfenced(text)
     opening = re.sub(r'"[^"]*"', "", text[:20_000]).splitlines()[:HEADER_SEARCH_ROWS]
     # Commas come last in a tie, since they may be decimal marks.
     for separator in sorted("\t;|,", key=lambda mark: -sum(mark in line for line in opening)):
@@ -297,7 +324,7 @@ def _table(
                     path,
                 )
         upright = islice(zip_longest(header, *block, fillvalue=""), len(header))
-        named = {name: _trimmed(cells) for name, *cells in upright if name}
+        named = {name: trimmed(cells) for name, *cells in upright if name}
         filled += map(any, zip(*named.values(), strict=True))
         for name, cells in named.items():
             columns[name] += cells
@@ -313,7 +340,7 @@ def _table(
     return table
 
 
-def _trimmed(cells: list[str]) -> list[str]:
+def trimmed(cells: list[str]) -> list[str]:
     """Without what cannot be seen, and without the apostrophe that guards a formula."""
     together = "".join(cells)
     if not (together.isascii() and together.isprintable()) or "'" in together:

@@ -36,11 +36,13 @@ def seconds(
 
     `12:30` is refused unless the header says `mm:ss`. `about` says what each row is, for errors.
     """
+    unit = _ending(table.headers.get(column, column), [*_CLOCK_FORMS, *_UNITS_S])
+    if table.is_numeric(column) and unit not in _CLOCK_FORMS:
+        return table.numbers(column, required=required) * _UNITS_S.get(unit, 1.0)
     typed = table.text(column, required=required)
     worded = pd.Series(False, typed.index)
     if re.search("[:a-df-zA-DF-Z]", "".join(typed.tolist())):
         worded = typed.str.contains("(?i)[:a-df-z]") & ~typed.str.lower().isin(MISSING)
-    unit = _ending(table.headers.get(column, column), [*_CLOCK_FORMS, *_UNITS_S])
     numeric = replace(table, cells=table.cells[~worded])
     values = numeric.numbers(column, required=required) * _UNITS_S.get(unit, 1.0)
     if unit in _CLOCK_FORMS and (bare := values[values.abs() > 0]).size:

@@ -9,6 +9,7 @@ from intraop.datamodel.errors import InputError
 from intraop.io.atomic import replacing
 from intraop.io.filenames import find_file, find_table
 from intraop.io.tables import write_csv
+from intraop.study.bids_import import bids_root, draft_from_bids
 
 _SETTINGS = """\
 # Every setting is optional. Remove the # before one to use it.
@@ -39,6 +40,7 @@ _SETTINGS = """\
 def init_study(folder: Path | str, recordings: Path | str | None = None) -> pd.DataFrame:
     """Draft sessions.csv from the recordings below `recordings`, or below the folder itself.
 
+    From a BIDS data set, the phases come too, and all else that `export_bids` put there.
     A study.toml is added if there is none. Returns the draft. Nothing is ever replaced.
     """
     folder = Path(folder)
@@ -47,7 +49,10 @@ def init_study(folder: Path | str, recordings: Path | str | None = None) -> pd.D
     if recordings is not None and not Path(recordings).is_dir():
         raise InputError("there is no such folder of recordings. Check the path.", recordings)
     folder.mkdir(parents=True, exist_ok=True)
-    sessions = io.draft_sessions(recordings or folder, folder)
+    if root := bids_root(Path(recordings or folder)):
+        sessions = draft_from_bids(root, folder)
+    else:
+        sessions = io.draft_sessions(recordings or folder, folder)
     write_csv(sessions, folder / "sessions.csv")
     if not find_file(folder / "study", [".toml", ".toml.txt"]):
         with replacing(folder / "study.toml") as partial:

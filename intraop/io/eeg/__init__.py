@@ -16,6 +16,7 @@ def read_eeg(path: Path | str, *, accept_truncated: bool = False, stream: str | 
     `accept_truncated` reads a file that is shorter than its header says. `stream` names one of
     several EEG streams in an XDF file.
     """
+    from intraop.io.bids.eeg_sidecars import with_sidecars
     from intraop.io.eeg import brainvision, edf, eeglab, fif, xdf
     from intraop.io.eeg.scalp import scalp_eeg
 
@@ -32,7 +33,7 @@ def read_eeg(path: Path | str, *, accept_truncated: bool = False, stream: str | 
                 source = xdf.read_xdf_eeg(header, stream)
             case _:
                 source = fif.read_fif(header, accept_truncated)
-        return scalp_eeg(source, header)
+        return scalp_eeg(with_sidecars(source, header), header)
 
 
 def check_eeg(

@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -57,21 +57,23 @@ def read_brainvision(header: Path, accept_truncated: bool) -> Source:
     n_channels = int(_number(common, "NumberOfChannels"))
     rate_hz = 1e6 / _number(common, "SamplingInterval")
     check_shape(n_channels, rate_hz)
-    channels, resolutions = zip(*_channels(sections, n_channels), strict=True)
+    channels = list(_channels(sections, n_channels))
     data, notes = companion(header, common, "datafile")
     if not data:
         raise InputError("its data file (.eeg) is missing. Copy it into the header's folder.")
     stated = int(_number(common, "DataPoints")) if common.get("datapoints", "0") != "0" else None
-    samples = _samples(data, sections, np.array(resolutions), stated)
+    samples = _samples(data, sections, np.array([one.step for one in channels]), stated)
     n_samples = usable_samples(samples.shape[1], stated, accept_truncated, notes)
     markers = read_markers(header, common, notes)
-    runs = runs_from(_joins(markers, rate_hz), n_samples, rate_hz, notes)
+    joins, redated = _joins(markers, rate_hz)
+    runs = runs_from(joins, n_samples, rate_hz, notes)
+    runs = [replace(run, adrift=True) if run.first in redated else run for run in runs]
     markers = [one for one in markers if one.kind != "new segment"]
     if late := sum(one.sample > n_samples for one in markers):
         notes.append(f"{late} markers lie after the last sample: the data may be cut short.")
     times_s = times_of(np.array([one.sample for one in markers]), runs)
     named = [(time_s, one.name) for time_s, one in zip(times_s, markers, strict=True)]
-    return Source(list(channels), rate_hz, n_samples, samples, runs, named, notes)
+    return Source(channels, rate_hz, n_samples, samples, runs, named, notes)
 
 
 def read_markers(header: Path, common: dict[str, str], notes: list[str]) -> list[Marker]:
@@ -98,9 +100,16 @@ def _date(digits: str) -> datetime | None:
         return None
 
 
-def _joins(markers: list[Marker], rate_hz: float) -> Iterator[tuple[int, float | None]]:
-    """Each New Segment's first sample and time, counted from the latest dated one."""
-    dated, dated_s = None, 0.0
+def _joins(
+    markers: list[Marker], rate_hz: float
+) -> tuple[list[tuple[int, float | None]], set[int]]:
+    """Each New Segment's first sample and time, counted from the latest dated one.
+
+    Also the first samples of those whose date makes up for an earlier pause of unknown length.
+    """
+    joins: list[tuple[int, float | None]] = []
+    redated = set()
+    dated, dated_s, behind = None, 0.0, False
     previous, time_s = 0, 0.0
     for one in markers:
         if one.kind != "new segment":
@@ -112,11 +121,13 @@ def _joins(markers: list[Marker], rate_hz: float) -> Iterator[tuple[int, float |
             time_s += int(lost[1]) / rate_hz
         elif one.date and dated and one.date != dated:
             time_s = dated_s + (one.date - dated).total_seconds()
+            redated |= {one.sample} if behind else set()
         else:
-            known = False
+            known, behind = False, True
         if one.date and one.date != dated:
-            dated, dated_s = one.date, time_s
-        yield one.sample, time_s if known else None
+            dated, dated_s, behind = one.date, time_s, False
+        joins.append((one.sample, time_s if known else None))
+    return joins, redated
 
 
 def _refuse_derived(common: dict[str, str]) -> None:
@@ -138,7 +149,7 @@ def _number(section: dict[str, str], key: str) -> float:
     return float(text)
 
 
-def _channels(sections: Sections, n_channels: int) -> Iterator[tuple[Channel, float]]:
+def _channels(sections: Sections, n_channels: int) -> Iterator[Channel]:
     listed = sections.get("channel infos", {})
     shared = sections.get("comment", {}).get("reference channel name", "")
     if len(listed) != n_channels or any(f"ch{n + 1}" not in listed for n in range(n_channels)):
@@ -154,7 +165,9 @@ def _channels(sections: Sections, n_channels: int) -> Iterator[tuple[Channel, fl
         ):
             raise InputError(f"the resolution of Ch{number} is not a number. Correct the header.")
         reference = shared if reference.lower() in {"", "ref"} else reference
-        yield Channel(label.replace(r"\1", ","), unit or "µV", reference), float(resolution or 1)
+        yield Channel(
+            label.replace(r"\1", ","), unit or "µV", reference, step=float(resolution or 1)
+        )
 
 
 def _samples(

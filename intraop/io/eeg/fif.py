@@ -1,5 +1,7 @@
 """MNE's FIF files, with their later parts."""
 
+from bisect import bisect_right
+from dataclasses import replace
 from pathlib import Path
 
 import mne
@@ -42,6 +44,8 @@ def read_fif(path: Path, accept_truncated: bool) -> Source:
         for run in runs
         for first, stop in Intervals([(run.first, run.stop)]) - skips
     ]
+    parts = [bisect_right(joins, run.first) for run in runs]
+    runs = [replace(run, adrift=n > 0 and parts[n] != parts[n - 1]) for n, run in enumerate(runs)]
     named = [(at, name) for at, _, name in marks if name.lower() not in {*_JOINS, _SKIP}]
     return mne_source(raw, runs, named, notes)
 

@@ -5,11 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from intraop.datamodel.errors import InputError
+from intraop.io.bids.layout import inherited
 from intraop.io.eeg.vhdr import companion, read_sections
 from intraop.io.folders import below, entries, inside
 
 _HEADERS = (".vhdr", ".edf", ".bdf", ".set", ".fif", ".fif.gz", ".xdf")
 _HEADER_OF = {".eeg": ".vhdr", ".dat": ".vhdr", ".vmrk": ".vhdr", ".fdt": ".set"}
+_SIDECARS = ("eeg.json", "channels.tsv", "electrodes.tsv", "coordsystem.json")
 _SPLIT = re.compile(r"(-\d+(?=\.fif)|_split-\d+)", re.IGNORECASE)
 
 
@@ -54,6 +56,7 @@ def eeg_files(path: Path | str) -> list[Path]:
         files += [own] if own else others
     elif ".fif" in header.name.lower():
         files += _fif_parts(header)
+    files += [file for ending in _SIDECARS for file in inherited(header, ending, free="space")]
     return [file for file in dict.fromkeys(files) if file]
 
 

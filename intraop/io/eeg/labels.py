@@ -23,6 +23,11 @@ def _standard_names() -> dict[str, str]:
     return {name.lower(): name for name in names if name not in _OFF_SCALP} | _OLD_NAMES
 
 
+def standard_name(label: str) -> str | None:
+    """The 10-05 scalp electrode that has just this name, in any letter case."""
+    return _standard_names().get(label.strip().lower())
+
+
 def _parts(channel: Channel) -> tuple[str | None, str]:
     """The electrode's standard name, and its reference in lower case."""
     match = _LABEL.fullmatch(channel.label.strip().lower())

@@ -53,6 +53,7 @@ def mne_source(
             may_be_eeg=kind == "eeg",
             position_m=tuple(one["loc"][:3]) if np.abs(one["loc"][:3]).sum() > 0 else None,
             bad=one["ch_name"] in raw.info["bads"],
+            step=float(one["cal"] * one["range"]),
         )
         for one, kind in zip(raw.info["chs"], kinds, strict=True)
     ]

@@ -62,12 +62,16 @@ def scalp_eeg(source: Source, header: Path) -> Eeg:
     info = mne.create_info(list(names.values()), source.rate_hz, "eeg")
     info.set_montage(montage, verbose="error")
     info["bads"] = [name for number, name in names.items() if channels[number].bad]
-    raw = ScalpRaw(info, source, picks, _volts(source, picks, notes))
+    volts = _volts(source, picks, notes)
+    raw = ScalpRaw(info, source, picks, volts)
+    steps_uv = tuple((volts / 1e-6 * [channels[number].step or 1 for number in picks]).tolist())
     if len(source.runs) > 1:
         paused_s = source.runs[-1].end_s - sum(run.end_s - run.start_s for run in source.runs)
         notes.append(f"The EEG has {len(source.runs)} parts, with {paused_s:.1f} s between them.")
     markers = marker_table(source.markers)
-    return Eeg(raw, tuple(source.runs), markers, reference, source.shared_zero_s, tuple(notes))
+    return Eeg(
+        raw, tuple(source.runs), markers, reference, source.shared_zero_s, tuple(notes), steps_uv
+    )
 
 
 def named_channels(channels: list[Channel], header: Path, notes: list[str]) -> list[Channel]:

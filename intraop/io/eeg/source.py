@@ -36,6 +36,8 @@ class Channel:
     may_be_eeg: bool = True
     position_m: tuple[float, ...] | None = None
     bad: bool = False
+    step: float = 1.0
+    """What a stored value of 1 stands for, in `unit`."""
 
     @property
     def unit_stated(self) -> bool:
@@ -100,12 +102,13 @@ def runs_from(
 ) -> list[SampleRun]:
     """Runs that break at each (first sample, its time). The time is None where unknown."""
     runs = []
-    first, start_s, unknown = 0, 0.0, 0
+    first, start_s, adrift = 0, 0.0, False
     for stop, next_s in [*(join for join in joins if 0 < join[0] < n_samples), (n_samples, np.inf)]:
         end_s = start_s + (stop - first) / rate_hz
         if stop > first:
-            runs.append(SampleRun(first, stop, start_s, end_s))
-        unknown += next_s is None
+            runs.append(SampleRun(first, stop, start_s, end_s, adrift))
+            adrift = False
+        adrift |= next_s is None
         # The computer's clock stamps a restart, and runs a little apart from the amplifier's.
         if next_s is not None and next_s < end_s - 2 - 1e-3 * end_s:
             raise InputError(
@@ -118,12 +121,17 @@ def runs_from(
             f"the recording spans {runs[-1].end_s / 3600:.4g} hours with its pauses, and the "
             f"limit is {MAX_HOURS}. Split it."
         )
-    if unknown:
-        notes.append(
-            f"The file does not say how long {unknown} of its pauses lasted. They count as 0 s, "
-            "so the EEG after them may be early against other devices."
-        )
+    notes += adrift_notes(runs)
     return runs
+
+
+def adrift_notes(runs: Sequence[SampleRun]) -> list[str]:
+    count = sum(run.adrift for run in runs)
+    note = (
+        f"The file does not say how long {count} of its pauses lasted. They count as 0 s, and each "
+        "part needs its own pulses, blinks or sync point to meet another device's clock."
+    )
+    return [note] if count else []
 
 
 def times_of(samples: Sequence[float] | np.ndarray, runs: Sequence[SampleRun]) -> np.ndarray:

@@ -12,12 +12,14 @@ from typing import Any
 import msgspec
 
 from intraop.datamodel.errors import InputError
+from intraop.io.bids.layout import inherited, parts
 from intraop.io.choices import GAZE_CHOICE, pick
 from intraop.io.folders import entries, inside
 from intraop.io.limits import check_size
 from intraop.io.tables import read_text
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".xlsx"}
+GYROSCOPE, SYNC_PORT = "recording-gyroscope_physio", "recording-eye1_physioevents"
 _DEPTH = 7
 _GLASSES3_FILES = {"gaze": "gazedata", "events": "eventdata", "imu": "imudata"}
 _GLASSES2_FILES = {"live": "livedata.json", "camera": "et.tslv", "segment": "segment.json"}
@@ -123,6 +125,8 @@ def _file_recording(path: Path) -> Recording:
     name, folder, opening = path.name.lower(), path.parent, _opening(path)
     if name.endswith(".xdf"):
         return Recording("xdf", path, {"gaze": path})
+    if name.endswith("_physio.tsv.gz"):
+        return _bids(path)
     if name.endswith(".g3") or _is_glasses3_gaze(opening):
         return _glasses3(path)
     if opening.startswith(b"{") and b'"ts"' in opening and "livedata" not in name:
@@ -219,6 +223,23 @@ def _pupil(gaze: Path) -> Recording:
     videos = [file for file in entries(folder) if file.suffix.lower() == ".mp4"]
     video = inside(folder, "world.mp4") or (videos[0] if len(videos) == 1 else None)
     return Recording("pupil_labs", folder, _present(files), _present({"1": video}))
+
+
+def _bids(path: Path) -> Recording:
+    """With the run's other physio files, by the end of their names, and all their sidecars."""
+
+    def run_of(file: Path) -> dict[str, str]:
+        return parts(file)[0] | {"recording": ""}
+
+    files = {
+        f"recording-{parts(file)[0].get('recording')}_{kind}": file
+        for file in entries(path.parent)
+        for kind in ("physio", "physioevents")
+        if parts(file)[1] == f"{kind}.tsv.gz" and run_of(file) == run_of(path)
+    }
+    endings = ("physio.json", "physioevents.json", "events.json")
+    sidecars = [one for file in files.values() for end in endings for one in inherited(file, end)]
+    return Recording("bids", path, files | {str(one): one for one in sidecars})
 
 
 def _names(found: Recording) -> list[str]:

@@ -1,14 +1,14 @@
 """A table of gaze: a plain one, or else an export of Pro Lab."""
 
 from dataclasses import replace
-from pathlib import Path
 
 from intraop.datamodel.errors import InputError
 from intraop.datamodel.gaze import Gaze
 from intraop.io.gaze import prolab, samples
 from intraop.io.gaze.exports import QUICK_BYTES, ends_in_half_line, open_export
 from intraop.io.gaze.files import Recording
-from intraop.io.tables import read_table
+from intraop.io.long_tables import read_long_table
+from intraop.io.tables import Table, read_table
 from intraop.io.times import seconds, time_headers
 
 _ALIASES = {
@@ -29,7 +29,7 @@ _ALIASES = {
 def read(found: Recording, recording: str | None) -> Gaze:
     if export := open_export(found.path, prolab.TIME):
         return prolab.read_prolab(export, recording)
-    return _read_plain(found.path)
+    return _plain_gaze(read_long_table(found.path, ["time_s"], _ALIASES))
 
 
 def check(found: Recording, recording: str | None) -> float | None:
@@ -41,14 +41,13 @@ def check(found: Recording, recording: str | None) -> float | None:
     if export := open_export(found.path, prolab.TIME):
         prolab.check_prolab(export, recording)
     elif found.path.suffix.lower() != ".xlsx":
-        _read_plain(found.path, max_rows=1000)
+        _plain_gaze(read_table(found.path, ["time_s"], _ALIASES, max_rows=1000))
     return None
 
 
-def _read_plain(path: Path, max_rows: int | None = None) -> Gaze:
-    table = read_table(path, ["time_s"], _ALIASES, max_rows=max_rows)
+def _plain_gaze(table: Table) -> Gaze:
     notes = []
-    if ends_in_half_line(path, table.separator, len(table.cells.columns)):
+    if ends_in_half_line(table.path, table.separator, len(table.cells.columns)):
         table = replace(table, cells=table.cells[:-1])
         notes.append("The gaze file ends in half a line, which was left out.")
     has_point = "x" in table and "y" in table

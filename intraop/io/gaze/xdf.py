@@ -48,7 +48,7 @@ def read(found: Recording, recording: str | None) -> Gaze:
         columns = core_gaze(rows, *rows[_CORE[3:]].to_numpy().T)
     else:
         eyes = ["both"] if ("x", "both") in roles else ["left", "right"]
-        x, y = _in_fractions(_mean_point([(column("x", e), column("y", e)) for e in eyes]), stream)
+        x, y = _in_fractions(mean_point([(column("x", e), column("y", e)) for e in eyes]), stream)
         columns = {"x": x, "y": y} | {name: column(name, "both") for name in samples.ANGLES}
     for eye in ("left", "right"):
         columns[f"pupil_{eye}_mm"] = column("pupil", eye)
@@ -103,7 +103,7 @@ def _roles(stream: xdf.Stream) -> dict[tuple[str, str], int]:
     return roles
 
 
-def _mean_point(eyes: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+def mean_point(eyes: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
     points = np.array(eyes)
     seen = np.isfinite(points).all(axis=1) & ~np.isin(points, [0, -1]).all(axis=1)
     total = np.where(seen[:, None], points, 0).sum(axis=0)
