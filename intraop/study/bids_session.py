@@ -9,7 +9,7 @@ import pandas as pd
 
 from intraop import io
 from intraop.datamodel.clocks import Clock, ClockSegment
-from intraop.datamodel.errors import NoMatchError
+from intraop.datamodel.errors import InputError, NoMatchError
 from intraop.datamodel.progress import Progress
 from intraop.datamodel.results import Problem
 from intraop.datamodel.sessions import STREAMS, WEARERS
@@ -76,6 +76,12 @@ class SessionExport:
 
     def _rebase(self, zeros_s: dict[str, float]) -> None:
         self.instructions_s = self.instructions_s - zeros_s.get(self.typed_in.get("events", ""), 0)
+        if (np.abs(self.instructions_s) > 2 * MAX_HOURS * 3600).any():
+            raise InputError(
+                "an instruction lies days from the recording, so its time may hold a date. "
+                "Give seconds on the device's own clock.",
+                self.plan.row.events,
+            )
         self.clocks = {
             (source, target): _shift(zeros_s[source]).then(clock).then(_shift(-zeros_s[target]))
             for (source, target), clock in self.clocks.items()

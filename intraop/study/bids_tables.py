@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from intraop.datamodel.names import name_key
@@ -38,7 +37,6 @@ def write_study_tables(folder: Path, settings: Settings, exports: Sequence[Sessi
         "utility": _utility,
         "decisions/channels": _channels,
         "decisions/components": _components,
-        "decisions/sync_points": _sync_points,
     }.items():
         rows = [{"session": one.plan.row.session} | row for one in exports for row in rows_of(one)]
         if rows:
@@ -80,14 +78,3 @@ def _channels(export: SessionExport) -> Iterator[Row]:
 def _components(export: SessionExport) -> Iterator[Row]:
     for one in export.plan.eeg_decisions.components:
         yield {"action": one.action, "map": " ".join(f"{n}={w!r}" for n, w in one.weights)}
-
-
-def _sync_points(export: SessionExport) -> Iterator[Row]:
-    """A moment on each clock that is not exported, which shows `check` that it can be reached."""
-    for (source, target), clock in export.clocks.items():
-        if not {source, target} <= export.files.keys():
-            for segment in clock.segments[:1]:
-                margin_s = min(1.0, (segment.end_s - segment.start_s) / 2)
-                time_s = np.clip(1.0, segment.start_s + margin_s, segment.end_s - margin_s)
-                other = {"other_stream": target, "other_time_s": float(clock.convert(time_s))}
-                yield {"stream": source, "time_s": time_s} | other

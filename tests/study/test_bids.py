@@ -180,8 +180,10 @@ def test_nothing_personal_is_exported(original, exported):
 
 def test_a_new_sync_point_overrules_the_exported_clock(exported, tmp_path):
     init_study(tmp_path, exported)
-    with (tmp_path / "decisions/sync_points.csv").open("a") as file:
-        file.write("drift,gaze,3,eeg,12\ndrift,gaze,83,eeg,92\n")
+    (tmp_path / "decisions/sync_points.csv").write_text(
+        "session,stream,time_s,other_stream,other_time_s\n"
+        "drift,gaze,3,eeg,12\ndrift,gaze,83,eeg,92\n"
+    )
     assert list(Study.load(tmp_path)["drift"].phases("eeg")["Calot"]) == [pytest.approx((14, 49))]
 
 
@@ -205,6 +207,11 @@ def test_the_folder_is_new_and_appears_whole_or_not_at_all(folder, tmp_path):
     ]:
         with pytest.raises(InputError, match=cause):
             export_bids(folder, target)
+    (folder / "events.csv").write_text(f"time_s,event\n{EPOCH_S},instruction\n")
+    edit_sessions(folder, "op0", events="events.csv")
+    with pytest.raises(InputError, match="may hold a date"):
+        export_bids(folder, tmp_path / "bids")
+    edit_sessions(folder, "op0", events="")
     edit_sessions(folder, "op1", eeg="gone.vhdr")
     done = intraop("export-bids", folder, "-o", tmp_path / "bids")
     assert done.returncode == 1
