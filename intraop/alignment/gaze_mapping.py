@@ -34,6 +34,12 @@ class MonitorPath:
         rows = rows[np.unique(rows[:, 0], return_index=True)[1]]
         return cls(rows[:, 0], rows[:, 1:5], rows[:, 5:].reshape(-1, 3, 3))
 
+    def around(self, time_s: np.ndarray) -> "MonitorPath":
+        """The part that these sorted times need."""
+        first, last = np.searchsorted(self.time_s, time_s[[0, -1]])
+        rows = slice(max(first - 1, 0), last + 1)
+        return MonitorPath(self.time_s[rows], self.boxes[rows], self.poses[rows])
+
     def px_per_deg(self) -> np.ndarray:
         """At the screen's centre: the geometric mean of the scales across and down."""
         centres = homogeneous((self.boxes[:, :2] + self.boxes[:, 2:]) / 2)
@@ -150,7 +156,7 @@ def _land(
     The error is bounded by the doubt in the turn, by how far a crop could have moved, and by how
     much the two disagree.
     """
-    room_rays = head.to_room(time_s, rays)
+    room_rays, monitor = head.to_room(time_s, rays), monitor.around(time_s)
     after = np.searchsorted(monitor.time_s, time_s)
     sides = np.clip([after - 1, after], 0, len(monitor.time_s) - 1)
     from_s = np.abs(monitor.time_s[sides] - time_s)

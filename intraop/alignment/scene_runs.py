@@ -29,26 +29,20 @@ class SceneRuns:
         runs: list[Run] = []
         lock = self._first_lock(start_s, end_s, parts)
         while lock:
-            first_s, last_s = (edge_s - lock.offset_s for edge_s in self._part(lock))
-            if first_s > start_s:
-                runs += self.cover(start_s, first_s, range(parts.start, lock.part))
-            later = range(lock.part, parts.stop)
+            first_s = self._part(lock)[0] - lock.offset_s
             run = SceneTracker(self.search, self.gaze, self.marks, lock).run(
                 max(start_s, first_s),
                 end_s,
-                partial(self._probe, parts=later),
+                partial(self._probe, parts=parts),
                 partial(self.progress, "Following the monitors"),
             )
-            runs.append(run)
-            if run.next_lock:
-                start_s = max(start_s, run.in_step_s)
-                parts, lock = later, run.next_lock
-            else:
-                start_s = (
-                    run.head.time_s[-1] + 1e-3 if len(run.head.time_s) else max(last_s, start_s)
-                )
-                parts = later[1:]
-                lock = self._first_lock(start_s, end_s, parts)
+            reached_s = max([lock.time_s + _FIRST_PROBE_STEP_S, *run.head.time_s[-1:]])
+            # A lock that no frame bears out was a chance likeness, unless it is the user's.
+            if run.in_step_s > start_s or not (lock.pictures or run.next_lock):
+                runs += [*self.cover(start_s, first_s, range(parts.start, lock.part)), run]
+                start_s = run.head.time_s[-1] + 1e-3 if len(run.head.time_s) else reached_s
+                parts, reached_s = range(lock.part + (not run.next_lock), parts.stop), start_s
+            lock = run.next_lock or self._first_lock(reached_s, end_s, parts)
         return [run for run in runs if len(run.head.time_s) > 1]
 
     def _part(self, lock: Lock) -> tuple[float, float]:

@@ -20,6 +20,7 @@ _UNWATCHED_STEP_S = 0.7
 _LOST_S = 1.5
 _FORGOTTEN_S = 30.0
 _DOUBTED_S = 4.0
+_LARGE_PICTURE_PX = 180
 _MIN_POSES = 3
 _SURROUND_PX = (30, 18)
 
@@ -162,7 +163,7 @@ class SceneTracker:
         self._marks = [mark for mark in self._marks if mark.time_s >= start_s]
         doubt = _Backoff(3.0, 30.0, 1.5, due_s=self._lock.time_s + _DOUBTED_S)
         next_lock = None
-        for frame in scene.frames(start_s, end_s, width_px=min(scene.size_px[0], 1920), grey=True):
+        for frame in scene.frames(start_s, end_s, width_px=self._scene_width_px(), grey=True):
             window.advance(frame.time_s + self._offset_s)
             if frame.time_s + self._offset_s >= last_s or not window.images:
                 break
@@ -170,7 +171,7 @@ class SceneTracker:
             report(frame.time_s)
             if any(each.agreed_s == frame.time_s for each in self._monitors):
                 doubt.reset(max(frame.time_s, self._lock.time_s) + _DOUBTED_S)
-            elif doubt.is_due(frame.time_s):
+            elif not self._looks_away(frame.time_s) and doubt.is_due(frame.time_s):
                 found = relock(frame.time_s)
                 if found and abs(found.offset_s - self._offset_s) > 0.3:
                     next_lock = found
@@ -178,6 +179,26 @@ class SceneTracker:
         sightings = [log.sighting() for log in self._logs]
         run = Run(self._lock.part, self._head.path(), sightings, self._in_step_s, next_lock)
         return run.until(self._in_step_s if next_lock else end_s)
+
+    def _scene_width_px(self) -> int:
+        """Halved for as long as the picture stays large enough, since that is much cheaper."""
+        width_px = self._search.scene.size_px[0]
+        share = 0.0
+        for picture in self._lock.pictures:
+            outline = self._lens.outline(picture.pose, picture.box, width_px)
+            share = (
+                np.ptp(outline[:, 0])
+                / width_px
+                * self._video_px[0]
+                / (picture.box[2] - picture.box[0])
+            )
+        while width_px > 2000 or (width_px > 1500 and share * width_px / 2 > _LARGE_PICTURE_PX):
+            width_px //= 2
+        return width_px
+
+    def _looks_away(self, time_s: float) -> bool:
+        rays = self._gaze.near(time_s) @ self._head.rotation.T
+        return bool(self._monitors) and not any(each.holds(rays, 0.5) for each in self._monitors)
 
     def _step(self, time_s: float, image: np.ndarray, window: FrameWindow) -> None:
         levels = pyramid(image)

@@ -15,6 +15,7 @@ from intraop.alignment.sync_points import clock_from_points, locate
 from intraop.alignment.video_index import VideoIndex
 from intraop.datamodel.clocks import Clock, ClockSegment
 from intraop.datamodel.gaze import Gaze
+from intraop.datamodel.intervals import Intervals
 from intraop.datamodel.progress import Progress
 from intraop.datamodel.video import FrameSource
 
@@ -88,6 +89,15 @@ def find_stretches(
             by_points = given[part][1] if part in given else None
             stretches.append(Stretch(span_s, index.parts[part], own, by_points))
     return stretches
+
+
+def joined(pieces: list[ClockSegment]) -> Clock:
+    """One clock. Neighbours overlap by their errors, and the pictures outrank sync points."""
+    kept: list[ClockSegment] = []
+    for piece in sorted(pieces, key=lambda piece: piece.method != "video"):
+        free = Intervals([(piece.start_s, piece.end_s)]) - Clock(tuple(kept)).domain
+        kept += [replace(piece, start_s=start_s, end_s=end_s) for start_s, end_s in free]
+    return Clock(tuple(sorted(kept, key=lambda piece: piece.start_s)))
 
 
 def match_table(stretches: list[Stretch], numbers: list[int]) -> pd.DataFrame:

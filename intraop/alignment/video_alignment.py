@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -19,6 +18,7 @@ from intraop.alignment.scene_tracking import GazeRays, Mark
 from intraop.alignment.stretches import (
     confirmed,
     find_stretches,
+    joined,
     match_table,
     on_promptest,
     residuals_s,
@@ -94,9 +94,7 @@ def align_gaze(
     ]
     if not pieces:
         raise NoMatchError(_NO_MATCH)
-    for place, (before, after) in enumerate(pairwise(pieces), 1):
-        pieces[place] = replace(after, start_s=max(after.start_s, before.end_s))
-    scene_clock = Clock(tuple(pieces))
+    scene_clock = joined(pieces)
     clock = Clock((ClockSegment(-delay.applied_s, 0.0, "reference", 0.0),)).then(scene_clock)
 
     followed = follow(runs, numbers)
