@@ -10,6 +10,7 @@ from filelock import FileLock
 from intraop.datamodel.eeg_cleaning import Action, ComponentDecision, EegDecisions, EegQuality
 from intraop.datamodel.errors import InputError, suggestion
 from intraop.datamodel.names import name_key
+from intraop.io.filenames import find_table
 from intraop.io.tables import Table, read_table, write_csv
 
 _ALIASES = {"channel": ["channels", "electrode", "electrodes"], "action": ["decision", "status"]}
@@ -83,11 +84,8 @@ def record_component(
 
 
 def _read(folder: Path | str, stem: str, columns: list[str]) -> Table | None:
-    names = {f"{stem}{suffix}" for suffix in (".csv", ".tsv", ".xlsx")}
-    paths = sorted(path for path in Path(folder).glob("*") if path.name.lower() in names)
-    if len(paths) > 1:
-        raise InputError(f"there are two tables of {stem}. Join them into one.", folder)
-    return read_table(paths[0], columns, _ALIASES) if paths else None
+    path = find_table(Path(folder) / stem)
+    return read_table(path, columns, _ALIASES) if path else None
 
 
 def _actions(table: Table, session: str, known: list[str] | None) -> list[tuple[int, Action]]:

@@ -53,7 +53,7 @@ def _row(table: Table, labels: dict[str, str]) -> SessionRow:
     table.text("session", required=True)
     cells: dict[str, Any] = {name: table.text(name).iloc[0] for name in _COLUMNS} | labels
     for name in _PATHS:
-        cells[name] = _path(cells[name], table.path.parent)
+        cells[name] = typed_path(cells[name], table.path.parent)
     for name in _NUMBERS:
         value = float(
             (seconds(table, name) if name.endswith("_s") else table.numbers(name)).iloc[0]
@@ -74,7 +74,7 @@ def _row(table: Table, labels: dict[str, str]) -> SessionRow:
     return SessionRow(**cells)
 
 
-def _path(cell: str, folder: Path) -> Path | None:
+def typed_path(cell: str, folder: Path) -> Path | None:
     if name_key(cell) in {"", "na", "n/a", "none", "-"}:
         return None
     # Windows separates with backslashes, and its "Copy as path" adds quotes.

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from intraop.datamodel.errors import InputError
-from intraop.io.sessions import _path
+from intraop.io.sessions import typed_path
 from intraop.io.tables import read_table
 from intraop.io.times import seconds, time_headers
 
@@ -40,7 +40,7 @@ def read_survey_videos(path: Path | str) -> list[SurveyVideo]:
             raise table.error(row, "'start_s' must be 0 or more, and before 'end_s'.")
         paths = {}
         for name in ("video", *methods):
-            file = _path(typed := table.text(name)[row], table.path.parent)
+            file = typed_path(typed := table.text(name)[row], table.path.parent)
             if file is None or not file.exists():
                 advice = (
                     "Every column but 'start_s' and 'end_s' holds paths, from the table's folder."
