@@ -48,9 +48,14 @@ def intraop(*words):
     subprocess.run([COMMAND, *map(str, words)], check=True)
 
 
-def simulate(folder, seed, scale):
+def simulate(folder, seed, scale, manoeuvre_s=15.0):
     scene = SimulatedDissection(
-        scale.duration_s, seed, scale.size_px, scale.rate_hz, retractor=seed % 2 == 1
+        scale.duration_s,
+        seed,
+        scale.size_px,
+        scale.rate_hz,
+        manoeuvre_s=manoeuvre_s,
+        retractor=seed % 2 == 1,
     )
     video = folder / f"op{seed}.mp4"
     scene.write(video)
@@ -59,7 +64,8 @@ def simulate(folder, seed, scale):
 
 def compare_with_gaze(folder, seed, scale, model):
     """The distances and lags of the three predictors on an operation that is new to the model."""
-    scene, video = simulate(folder, seed, scale)
+    # A lag shows only where the target changes, so these operations change site more often.
+    scene, video = simulate(folder, seed, scale, manoeuvre_s=7.5)
     gaze, px_per_deg = folder / f"op{seed}-gaze.csv", scale.size_px[0] / VIEW_DEG
     write_csv(scene.gaze(), gaze)
     tracks = {}

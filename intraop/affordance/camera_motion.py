@@ -20,6 +20,8 @@ WINDOW_S = 0.5
 LEADS_S = np.arange(10) * 0.5
 
 _SMOOTHING_S = 0.4
+_OPENING_S = 2.0
+"""A long move may turn, and a target foretells only how it begins."""
 # In frame heights.
 _MIN_SPEED = 0.05
 _MIN_TRAVEL = 0.05
@@ -28,8 +30,8 @@ _MIN_TRAVEL = 0.05
 def find_camera_moves(video: FrameSource, progress: Progress = no_progress) -> pd.DataFrame:
     """`time_s` at which each pan begins, its `direction` and its `travel` in frame heights.
 
-    A pan is faster than 0.05 frame heights a second, goes further than 0.05 heights, and follows
-    half a second in which the picture was tracked and at rest. Zooms are left out.
+    A pan is faster than 0.05 frame heights a second, goes 0.05 heights in its first 2 s, and
+    follows half a second in which the picture was tracked and at rest. Zooms are left out.
     """
     times_s, steps = _camera_steps(video, progress)
     moves = []
@@ -39,7 +41,8 @@ def find_camera_moves(video: FrameSource, progress: Progress = no_progress) -> p
         moving = (np.hypot(*rates[:, :2].T) > _MIN_SPEED) | np.isnan(steps[:, 0])
         runs = Intervals(times_s[true_runs(moving)]).padded(WINDOW_S / 2).padded(-WINDOW_S / 2)
         for start_s, end_s in runs:
-            first, stop = np.searchsorted(times_s, [start_s - 1e-6, end_s - 1e-6])
+            opening_s = np.array([start_s, min(end_s, start_s + _OPENING_S)])
+            first, stop = np.searchsorted(times_s, opening_s - 1e-6)
             across, down, zoom = steps[first:stop].sum(axis=0)
             pan = complex(across, down)
             # A zoom moves the picture's top and bottom by half of its own size.

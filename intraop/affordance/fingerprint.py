@@ -15,6 +15,7 @@ from itertools import islice
 import cv2
 import numpy as np
 
+from intraop.datamodel.errors import InputError
 from intraop.datamodel.video import FrameSource
 
 _STEP_S = 20.0
@@ -58,10 +59,14 @@ def fingerprint(video: FrameSource) -> str:
 
 def same_recording(first: str, second: str) -> bool:
     """Whether two fingerprints are of one recording, or of it and an excerpt."""
-    (moments, stretches), (other_moments, other_stretches) = (
-        [np.frombuffer(base64.b64decode(part), _ENTRY) for part in text.split(".")[1:]]
-        for text in (first, second)
-    )
+    try:
+        (moments, stretches), (other_moments, other_stretches) = (
+            [np.frombuffer(base64.b64decode(part), _ENTRY) for part in text.split(".")[1:]]
+            for text in (first, second)
+        )
+    except ValueError as error:
+        reason = "a video's fingerprint, in the labels or the model, is damaged. Make them again."
+        raise InputError(reason) from error
     return (
         first == second
         or _lines_up(moments, other_stretches)

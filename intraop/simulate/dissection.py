@@ -50,16 +50,18 @@ class SimulatedDissection:
         self.duration_s, self.size_px, self.manoeuvre_s = duration_s, size_px, manoeuvre_s
         self.times_s = np.arange(round(duration_s * rate_hz)) / rate_hz
         self._cue, self._retractor, self._deformation = cue, retractor, deformation
-        rng, height = np.random.default_rng(seed), size_px[1]
+        # Painting draws on its own stream, so that every size shows the same motion.
+        rng, paint = np.random.default_rng(seed).spawn(2)
+        height = size_px[1]
         canvas_px = (round(_CANVAS[0] * height), round(_CANVAS[1] * height))
         if tissue is None:
-            self._canvas = paint_tissue(rng, canvas_px, 0.8 * height)
+            self._canvas = paint_tissue(paint, canvas_px, 0.8 * height)
         else:
             scaled = cv2.resize(tissue, (canvas_px[0] * 2 // 3, round(1.2 * height)))
             down, across = np.subtract(canvas_px[::-1], scaled.shape[:2]) // 2
             self._canvas = np.pad(scaled, ((down, down), (across, across), (0, 0)), "reflect")
         diameter_px = round(1.2 * _SHAFT_WIDTH * height)
-        self._sprites = [draw_instrument(rng, kind, diameter_px) for kind in ("hook", "grasper")]
+        self._sprites = [draw_instrument(paint, kind, diameter_px) for kind in ("hook", "grasper")]
         self._bends = [_far_end(sprite) / diameter_px for sprite in self._sprites]
         self._ports = np.array([1.6, -1.6]) + 1j * rng.uniform(-0.6, 0.6, 2)
         self._rates = rng.uniform(0.4, 1.5, (2, 16))
@@ -97,9 +99,9 @@ class SimulatedDissection:
         return moves[moves["time_s"] < self.duration_s - _CAMERA_TAKES_S]
 
     def gaze(self, delay_s: float = 0.3, noise_px: float = 4.0) -> pd.DataFrame:
-        """The track of eyes that follow the site, and find each new one after `delay_s`."""
-        times_s = (self.times_s - delay_s).clip(0)
-        track = self._track(self._in_picture(self._site(times_s), times_s))
+        """The track of eyes that follow a site at once, but find a new one only after `delay_s`."""
+        sites = self._site((self.times_s - delay_s).clip(0))
+        track = self._track(self._in_picture(sites, self.times_s))
         track[["x_px", "y_px"]] += np.random.default_rng(0).normal(0, noise_px, (len(track), 2))
         return track
 

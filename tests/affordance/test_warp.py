@@ -28,7 +28,7 @@ def errors_px(warp, points):
 
 def assert_invertible(warp):
     corner = warp.forward(GRID)
-    across, down = (warp.forward(GRID + step) - corner for step in 1e-4 * np.eye(2))
+    across, down = (warp.forward(GRID + step) - corner for step in 1e-7 * np.eye(2))
     assert (across[:, 0] * down[:, 1] - across[:, 1] * down[:, 0]).min() > 0
     assert np.hypot(*(warp.backward(corner) - GRID).T).max() < 0.25  # 0.5 px at 854 wide
 

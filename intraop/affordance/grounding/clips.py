@@ -1,5 +1,6 @@
 """Which instrument is at work, and where its work divides into clips."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,6 +13,7 @@ from intraop.datamodel.settings.grounding import GroundingSettings
 
 _MIN_LENGTH_PX = 0.05 * WIDTH_PX
 _MAX_ABSENCE_S = 1.0
+_MIN_STAY_S = 1.0
 _MIN_ACTIVITY_PX = 0.002 * WIDTH_PX
 _MAX_ACTIVITY_PX = 0.03 * WIDTH_PX
 """So that one quick move, such as a new grasp, does not outweigh steady work."""
@@ -55,7 +57,8 @@ def propose_clips(
     but none works are listed too, with a note.
     """
     per_second = max(2, round(len(views) / (edges_s[-1] - edges_s[0])))
-    numbers = sorted({number for view in views for number in view.tips})
+    sightings = Counter(number for view in views for number in view.tips)
+    numbers = [number for number, count in sightings.items() if count >= per_second / 2]
     courses = {number: _course(views, number, per_second) for number in numbers}
     clips = []
     for number, course in courses.items():
@@ -141,7 +144,10 @@ def _divided(
     if not clear and edges_s[stop] - edges_s[first] <= settings.max_clip_s + 1e-3:
         yield first, stop
         return
-    leaves = np.flatnonzero(away[0] <= np.quantile(away[0], 0.75))[-1] + 1
+    # Passing the first site on the way to the second is not staying there.
+    near = true_runs(away[0] <= 2 * np.median(away[0]))
+    stays = near[np.diff(edges_s[first + near]).ravel() >= _MIN_STAY_S]
+    leaves = stays[-1, 1] if len(stays) else count
     cut = first + int(max(leaves, counts[allowed][0]))
     yield from _divided(first, cut, course, edges_s, settings)
     yield from _divided(cut, stop, course, edges_s, settings)

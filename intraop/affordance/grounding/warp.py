@@ -65,7 +65,7 @@ class Warp:
         places = _complex(points_px) / self.velocity.spacing_px
         for _ in range(self._step.count):
             goal = places
-            for _ in range(5):  # a contraction: the error falls to under a quarter each time
+            for _ in range(7):  # a contraction: the error falls to under a quarter each time
                 places = goal - self._step.at(places)
         return _pairs(places * self.velocity.spacing_px)
 
