@@ -2,6 +2,7 @@
 
 import os
 import sys
+from typing import Annotated
 
 import typer
 
@@ -12,7 +13,7 @@ from intraop.cli.annotations import annotations
 from intraop.cli.bids import export_bids
 from intraop.cli.camera_motion import camera_motion
 from intraop.cli.compare import compare
-from intraop.cli.console import err
+from intraop.cli.console import err, out
 from intraop.cli.eeg import eeg
 from intraop.cli.frame import frame
 from intraop.cli.gaze import gaze
@@ -64,6 +65,23 @@ train.command()(training.instruments)
 train.command("anchors")(anchors.train)
 
 app.add_typer(survey, name="survey")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        out.print(f"intraop {version('intraop')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

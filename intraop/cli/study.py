@@ -1,12 +1,16 @@
 """The commands that work on a study folder."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from intraop.cli.console import err, out, progress_bar, show
+
+if TYPE_CHECKING:
+    from intraop.datamodel.results import Problem
 
 StudyFolder = Annotated[Path, typer.Argument(metavar="STUDY", help="The study's folder.")]
 Jobs = Annotated[
@@ -52,13 +56,8 @@ def check(folder: StudyFolder) -> None:
 
     with progress_bar() as progress:
         found = check_study(folder, progress)
-    sessions: dict[str, list[str]] = {}
-    for note in found.notes:
-        sessions.setdefault(note.reason, []).append(f"{note.session} {note.stream}".strip())
-    for reason, places in sessions.items():
-        out.print(f"Note ({', '.join(places)}): {reason}" if any(places) else f"Note: {reason}")
-    for problem in found.problems:
-        out.print(f"Problem: {problem}")
+    for line in (*_lines("Note", found.notes), *_lines("Problem", found.problems)):
+        out.print(line)
     out.print(f"Sessions: {found.sessions}. Problems: {len(found.problems)}.")
     raise typer.Exit(1 if found.problems else 0)
 
@@ -102,8 +101,8 @@ def run(
                 found[["metric", "phase", "condition", "difference", "ci_low", "ci_high", "p_holm"]]
             )
         out.print(f"The report is {folder / 'results' / 'report.html'}")
-    for problem in problems:
-        err.print(f"Failed: {problem}")
+    for line in _lines("Failed", problems):
+        err.print(line)
     if problems:
         raise typer.Exit(1)
 
@@ -119,3 +118,15 @@ def component(
 
     path = Study.load(folder)[session].overrule_component(number, action)
     out.print(f"Noted in {path}. Run the study again to apply it.")
+
+
+def _lines(heading: str, problems: list["Problem"]) -> list[str]:
+    """One line for all the sessions that have the same thing wrong."""
+    same: dict[tuple[str, str], list[Problem]] = {}
+    for problem in problems:
+        same.setdefault((problem.stream, problem.message or problem.reason), []).append(problem)
+    joined = (
+        replace(group[0], session=" ".join(p.session for p in group).strip())
+        for group in same.values()
+    )
+    return [f"{heading}: {problem}" for problem in joined]

@@ -1,5 +1,8 @@
 """The sentences that a paper's methods need, from the settings that ran."""
 
+from collections.abc import Sequence
+
+from intraop.datamodel.candidates import ASSISTANT, CENTRE
 from intraop.datamodel.settings.base import Protocol
 from intraop.datamodel.settings.gaze import GazeSettings
 from intraop.datamodel.settings.lag import LagSettings
@@ -50,9 +53,17 @@ def gaze_methods(settings: GazeSettings, protocol: Protocol = "default") -> str:
     )
 
 
-def lag_methods(settings: LagSettings) -> str:
-    """One Markdown paragraph on cross-recurrence, distances and their tests."""
+def lag_methods(settings: LagSettings, tested_against: Sequence[str] = ()) -> str:
+    """One Markdown paragraph on cross-recurrence, distances, and their tests against these."""
     stated = f", or else {settings.px_per_deg:g} px per degree" if settings.px_per_deg else ""
+    tests = {
+        ASSISTANT: "centroid lags and distances were compared with those of the assistant's gaze",
+        CENTRE: "distances were compared with those of the image centre",
+    }
+    tested = ", and ".join(test for name, test in tests.items() if name in tested_against)
+    if tested:
+        tested = f" Across sessions, {tested}, by exact two-sided Wilcoxon signed-rank tests "
+        tested += "under one Holm correction for each condition."
     return (
         f"The surgeon's gaze and each candidate track were put on a {GRID_HZ} Hz grid by nearest "
         "sample, without smoothing. The diagonal cross-recurrence profile gives, for lags of "
@@ -66,7 +77,6 @@ def lag_methods(settings: LagSettings) -> str:
         f"{CHANCE_SDS:g} SD above chance (on the square-root scale) or over halfway from chance "
         "to 1. Distances from gaze are medians over the samples at which gaze, the candidate and "
         "the comparator were all valid. Within each condition, profiles were averaged over "
-        "sessions with equal weight (± 1.96 SEM), and centroid lags and distances were compared "
-        "with those of the assistant's gaze, and distances with those of the image centre, by "
-        "exact two-sided Wilcoxon signed-rank tests under one Holm correction."
+        "sessions with equal weight (± 1.96 SEM)."
+        f"{tested}"
     )

@@ -12,6 +12,7 @@ from intraop.datamodel.errors import InputError, suggestion
 from intraop.datamodel.names import name_key
 from intraop.datamodel.questionnaires import DIMENSIONS, MAX_WEIGHT, N_CHOICES, SurgTlx
 from intraop.datamodel.settings.questionnaires import RatingSettings
+from intraop.io.row_errors import parse_every_row
 from intraop.io.tables import Table, column_key, read_table
 
 _SESSION = {"session": ["session_id", "operation"]}
@@ -30,7 +31,14 @@ def read_surg_tlx(
     A bad answer is refused by its row, and so is a session not among `sessions`, if given. A row
     with no answers is skipped.
     """
+    known = None if sessions is None else list(sessions)
     table = read_table(path, ["session"], _SESSION)
+    return parse_every_row(table, lambda rows: _surg_tlx(rows, settings, known))
+
+
+def _surg_tlx(
+    table: Table, settings: RatingSettings, sessions: list[str] | None
+) -> dict[str, SurgTlx]:
     columns = _Columns.find(table)
     ratings = pd.DataFrame(
         {name: _ratings(table, columns.ratings[name], settings, "surg_tlx") for name in DIMENSIONS}
@@ -63,7 +71,12 @@ def read_utility(
     A bad rating is refused by its row, and so is a session not among `sessions`, if given.
     """
     aliases = _SESSION | {"rating": ["utility", "utility_rating", "score"]}
+    known = None if sessions is None else list(sessions)
     table = read_table(path, ["session", "phase", "rating"], aliases)
+    return parse_every_row(table, lambda rows: _utility(rows, settings, known))
+
+
+def _utility(table: Table, settings: RatingSettings, sessions: list[str] | None) -> pd.DataFrame:
     ratings = pd.DataFrame(
         {
             "session": _sessions(table, sessions),

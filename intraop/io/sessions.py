@@ -1,7 +1,8 @@
 """sessions.csv: one row per operation."""
 
 import math
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import fields
 from difflib import get_close_matches
@@ -44,7 +45,7 @@ def read_sessions(path: Path) -> tuple[list[SessionRow], list[InputError]]:
             rows[number] = _row(one, {name: labels[name][number] for name in _LABELS})
         except InputError as error:
             faults.append(error.reason)
-    faults += _repeats(rows)
+    faults += [*_repeats(rows), *_misspelt_labels(rows)]
     return list(rows.values()), [InputError(fault, path) for fault in faults]
 
 
@@ -87,6 +88,25 @@ def _misspelt_columns(table: Table) -> Iterator[str]:
     for name in table.cells:
         if name not in _COLUMNS and (near := get_close_matches(name, absent, n=1, cutoff=0.8)):
             yield f"column '{name}' is unknown. Did you mean '{near[0]}'? If not, rename it."
+
+
+def _misspelt_labels(rows: dict[int, SessionRow]) -> Iterator[str]:
+    """A label of one row that is nearly that of several would become an arm of its own."""
+    counts = Counter(row.condition for row in rows.values() if row.condition)
+    for number, row in rows.items():
+        digits = re.findall(r"\d+", row.condition)
+        usual = {
+            name_key(name): name
+            for name, n in counts.items()
+            if n > 1 and re.findall(r"\d+", name) == digits
+        }
+        near = get_close_matches(name_key(row.condition), usual, n=1, cutoff=0.8)
+        # `arm a` and `arm b` differ on purpose.
+        if counts[row.condition] == 1 and near and not re.search(r"[\W_]\w$", row.condition):
+            yield (
+                f"row {number}: no other session has the condition '{row.condition}'. Did you "
+                f"mean '{usual[near[0]]}'? If not, give it a more distinct name."
+            )
 
 
 def _repeats(rows: dict[int, SessionRow]) -> Iterator[str]:

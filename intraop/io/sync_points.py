@@ -6,7 +6,8 @@ from pathlib import Path
 from intraop.datamodel.errors import suggestion
 from intraop.datamodel.names import name_key
 from intraop.datamodel.sessions import STREAMS, SyncPoint
-from intraop.io.tables import column_key, read_table
+from intraop.io.row_errors import parse_every_row
+from intraop.io.tables import Table, column_key, read_table
 from intraop.io.times import seconds
 
 COLUMNS = ["session", "stream", "time_s", "other_stream", "other_time_s"]
@@ -14,8 +15,12 @@ COLUMNS = ["session", "stream", "time_s", "other_stream", "other_time_s"]
 
 def read_sync_points(path: Path, sessions: Sequence[str]) -> dict[str, list[SyncPoint]]:
     """The points of each session. A row that names no known session is refused."""
-    points: dict[str, list[SyncPoint]] = {session: [] for session in sessions}
     table = read_table(path, COLUMNS, {"time_s": ["time"], "other_time_s": ["other_time"]})
+    return parse_every_row(table, lambda rows: _points(rows, sessions))
+
+
+def _points(table: Table, sessions: Sequence[str]) -> dict[str, list[SyncPoint]]:
+    points: dict[str, list[SyncPoint]] = {session: [] for session in sessions}
     known = {name_key(session): session for session in sessions}
     for row, session, stream, time_s, other, other_time_s in zip(
         table.cells.index,

@@ -24,6 +24,9 @@ class Listing:
     caption: str
     table: pd.DataFrame
     folded: bool = False
+    marked: tuple[bool, ...] = ()
+    """The rows to stress. By default, those whose `p_holm` is below 0.05."""
+    footnote: str = ""
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,9 @@ def paired_figure(
     unpaired = comparisons is not None and "n_condition" in comparisons
     if not unpaired and _join_pairs(axis, rows):
         means = rows[rows.duplicated(["phase", "pair"], keep=False) & (rows["pair"] != "")]
+        if reference in names:  # with three conditions, a pair can lack just the reference
+            anchored = (means["condition"] == reference).groupby([means["phase"], means["pair"]])
+            means = means[anchored.transform("any")]
     else:
         # Without lines to follow, spread the points so that equal values stay visible.
         shown = shown + 0.4 * step * (np.arange(len(rows)) * 0.618 % 1 - 0.5)

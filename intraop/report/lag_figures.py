@@ -91,7 +91,7 @@ def _draw_profiles(
     axis.set_yticks([tick for tick in axis.get_yticks() if tick <= min(1, axis.get_ylim()[1])])
     axis.margins(x=0)
     axis.legend(fontsize=8, loc="upper left", edgecolor="none", framealpha=0.9)
-    axis.set(xlabel="← candidate leads      Lag (s)      candidate trails →")
+    axis.set(xlabel="Lag (s): negative if the candidate leads")
     axis.set(ylabel="Recurrence rate")
 
 
@@ -140,7 +140,7 @@ def _rows(table: pd.DataFrame, keys: tuple) -> pd.DataFrame:
 def _colours(table: pd.DataFrame) -> dict[str, str]:
     """Predictions first; the references keep their colours in every figure."""
     predictions = [name for name in table["candidate"].unique() if name not in (ASSISTANT, CENTRE)]
-    own = {name: colour(place + (place > 0)) for place, name in enumerate(predictions)}
+    own = {name: colour((0, 3, 2, 4, 5)[place % 5]) for place, name in enumerate(predictions)}
     return own | {ASSISTANT: colour(1), CENTRE: GREY}
 
 

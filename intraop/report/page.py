@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Mapping, Sequence
+from itertools import repeat
 
 import jinja2
 
@@ -43,6 +44,6 @@ def _table_parts(listing: Listing) -> tuple[list[tuple[str, bool]], list[tuple[b
     table = listing.table.head(MAX_ROWS)
     text = shown(table)
     kept = [name for name in text if (text[name] != "").any()]
-    marked = table["p_holm"] < 0.05 if "p_holm" in table else [False] * len(table)
+    marked = table["p_holm"] < 0.05 if "p_holm" in table else listing.marked or repeat(False)
     headers = list(zip(kept, numeric_columns(table[kept]), strict=True))
-    return headers, list(zip(marked, text[kept].to_numpy().tolist(), strict=True))
+    return headers, list(zip(marked, text[kept].to_numpy().tolist(), strict=False))

@@ -8,25 +8,9 @@ from intraop.datamodel.results import Results, SessionResult
 from intraop.report import comparison_figures, eeg_figures, model_figures, questionnaire_figures
 from intraop.report.alignment_figures import coverage_figure, residual_figure
 from intraop.report.blocks import Block, Drawing, Listing, Section
+from intraop.report.paper_table import METRIC_NAMES, paper_table
 from intraop.report.video_sections import annotation_section, lag_section, mapping_section
 
-_TITLES = {
-    "tar": "Theta/alpha ratio (TAR)",
-    "ei": "Engagement index (EI)",
-    "oa": "Occipital alpha power (OA)",
-    "ipa": "Index of pupillary activity (IPA)",
-    "pupil_mm": "Pupil diameter",
-    "screen_brightness": "Screen brightness",
-    "sge": "Stationary gaze entropy (SGE)",
-    "gte": "Gaze transition entropy (GTE)",
-    "blink_rate": "Blink rate",
-    "sge_video": "SGE over the video frame",
-    "gte_video": "GTE over the video frame",
-    "assistive_dwell": "Fixation time on the assistive monitor",
-    "instructions": "Verbal instructions",
-    "instruction_rate": "Verbal instructions a minute",
-    "surg_tlx": "SURG-TLX",
-}
 _PUPIL_CAVEAT = "The pupil also responds to the screen's brightness, which changes with the scene."
 _CAVEATS = {
     "ipa": f"{_PUPIL_CAVEAT} IPA has not been shown here to track workload.",
@@ -34,6 +18,7 @@ _CAVEATS = {
     "screen_brightness": "The video's mean grey level, from 0 to 1. If it differs between "
     "conditions, so may the pupil.",
 }
+_WITHOUT_COLUMNS = ["left_out", "metric", "phase", "condition", "difference", "p", "p_holm"]
 _EMPTY = pd.DataFrame()
 
 
@@ -55,7 +40,7 @@ def report_sections(results: Results) -> list[Section]:
 
 def _measured(results: Results) -> list[str]:
     present = results.tables["metrics"].dropna(subset="value")["metric"].unique()
-    return [name for name in dict.fromkeys([*_TITLES, *present]) if name in present]
+    return [name for name in dict.fromkeys([*METRIC_NAMES, *present]) if name in present]
 
 
 def _of(table: pd.DataFrame, *metrics: str) -> pd.DataFrame:
@@ -72,23 +57,26 @@ def _values(results: Results, *metrics: str) -> pd.DataFrame:
     return rows.drop(columns=["valid_s", "note"]).reset_index(drop=True)
 
 
-def _brief(tests: pd.DataFrame, *dropped: str) -> pd.DataFrame:
-    """Without the columns that the page states once."""
-    uniform = [name for name in ("condition", "method") if tests[name].nunique() == 1]
-    return tests.drop(columns=["reference", *uniform, *dropped])
+def _tests(tests: pd.DataFrame, *dropped: str) -> Listing:
+    """Comparisons as they would be printed, without the columns that the page states already."""
+    tested = tests.dropna(subset="difference")
+    marked = tuple(tested["p_holm"] < 0.05) if "p_holm" in tests else ()
+    notes = "; ".join(filter(None, tests["note"].dropna().unique()))
+    table = paper_table(tests).drop(columns=list(dropped), errors="ignore")
+    return Listing("", table, marked=marked, footnote=notes and f"Empty or absent: {notes}.")
 
 
 def _workload(results: Results) -> Section:
     tables = results.tables
     blocks: list[Block] = []
     if "primary_outcomes" in tables:
-        text = "The declared outcomes. Here p_holm is corrected over all of them as one family."
-        listing = Listing("", _brief(tables["primary_outcomes"]))
+        text = "The declared outcomes. Holm's correction is over all of them as one family."
+        listing = _tests(tables["primary_outcomes"])
         blocks.append(Section("Primary outcomes", text, [listing]))
     for metric in _measured(results):
         if metric == "utility" or metric.startswith("surg_tlx"):
             continue
-        tests, title = _of(tables["comparisons"], metric), _TITLES.get(metric, metric)
+        tests, title = _of(tables["comparisons"], metric), METRIC_NAMES.get(metric, metric)
         drawing = Drawing(
             ("paired", metric),
             "Each point is one operation.",
@@ -98,14 +86,14 @@ def _workload(results: Results) -> Section:
         )
         summary = _of(tables["summary"], metric).drop(columns="metric")
         listings = [
-            Listing("", _brief(tests, "metric")),
+            _tests(tests, "Metric"),
             Listing("Summary by condition", summary, folded=bool(len(tests))),
         ]
         blocks.append(Section(title, _CAVEATS.get(metric, ""), [drawing, *listings]))
     test = "sign-flip" if results.settings.design.paired else "two-sample permutation"
     text = (
-        f"p is the two-sided {test} test, with a 95% interval for the difference. p_holm is "
-        "corrected over a metric's phases, and rows with p_holm below 0.05 are marked."
+        f"p is the two-sided {test} test, with a 95% interval for the difference. Holm's "
+        "correction is over a metric's phases, and rows that stay below 0.05 are marked."
     )
     return Section("Workload", text if len(tables["comparisons"]) else "", blocks)
 
@@ -127,10 +115,12 @@ def _questionnaires(results: Results) -> Section:
             "Each point is one operation.",
             comparison_figures.paired_figure,
             (_values(results, scores[0]), _of(tests, scores[0]), results.reference),
+            {"title": METRIC_NAMES[scores[0]]},
         )
-        listing = _brief(tests, "phase") if len(tests) else _of(tables["summary"], *scores)
-        text = "Each score has its own test: p_holm is not corrected over the subscales."
-        blocks.append(Section("SURG-TLX", text, [radar, paired, Listing("", listing)]))
+        summary = Listing("", _of(tables["summary"], *scores))
+        listing = _tests(tests, "Phase", "Holm p") if len(tests) else summary
+        text = "Each score has its own test: p is not corrected over the subscales."
+        blocks.append(Section("SURG-TLX", text, [radar, paired, listing]))
     if "utility" in _measured(results):
         ratings = Drawing(
             ("utility",),
@@ -140,7 +130,7 @@ def _questionnaires(results: Results) -> Section:
             {"scale": settings.utility.scale},
         )
         summary = Listing("", _of(tables["summary"], "utility").drop(columns="metric"))
-        tested = Listing("", _brief(_of(tables["comparisons"], "utility"), "metric"))
+        tested = _tests(_of(tables["comparisons"], "utility"), "Metric")
         blocks.append(Section("Utility", "", [ratings, summary, tested]))
     return Section("Questionnaires", "", blocks)
 
@@ -174,7 +164,7 @@ def _each_model(results: Results) -> Iterator[Block]:
             caption = "The tests assume residuals that are normal and evenly spread."
             figure = model_figures.residuals_figure
             blocks.append(Drawing(("residuals", metric), caption, figure, (residuals, metric)))
-        title = f"{_TITLES.get(metric, metric)}: {first['status']}"
+        title = f"{METRIC_NAMES.get(metric, metric)}: {first['status']}"
         text = ". ".join(filter(None, [first["formula"], first["note"]]))
         yield Section(title, text, blocks, folded=True)
 
@@ -187,13 +177,13 @@ def _robustness(results: Results) -> Section:
             "Conditions that differ in these may differ in a metric for that reason alone. "
             "p is not corrected, since that would hide an imbalance."
         )
-        blocks.append(Section("Possible confounds", text, [Listing("", _brief(confounds))]))
+        blocks.append(Section("Possible confounds", text, [_tests(confounds)]))
     if len(without := tables.get("without_surgeon", _EMPTY)):
         tests = tables.get("primary_outcomes", tables["comparisons"]).dropna(subset="p")
         caption = "The primary outcomes."
         if "primary_outcomes" not in tables:
             tests, caption = tests.nsmallest(8, "p").sort_index(), "The smallest p values."
-        inner: list[Block] = [Listing("Every test", _brief(without), folded=True)]
+        inner: list[Block] = [Listing("Every test", without[_WITHOUT_COLUMNS], folded=True)]
         if len(tests):
             figure = comparison_figures.leave_one_out_figure
             inner.insert(0, Drawing(("without_surgeon",), caption, figure, (without, tests)))
@@ -203,7 +193,10 @@ def _robustness(results: Results) -> Section:
         )
         blocks.append(Section("Without each surgeon in turn", text, inner))
     if "power" in tables:
-        text = "The chance that a paired t test with this many pairs finds an effect, uncorrected."
+        text = (
+            "The chance that a paired t test with this many pairs finds an effect, "
+            "uncorrected. It is a guide to the sign-flip test's power, which is a little lower."
+        )
         blocks.append(Section("Power", text, [Listing("", tables["power"])]))
     return Section("Robustness", "", blocks)
 

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+_WRAPPED = 45  # characters
 _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -50,17 +51,25 @@ def to_markdown(table: pd.DataFrame) -> str:
     return "".join(map(line, [list(table), rule, *shown(table).to_numpy().tolist()]))
 
 
-def to_latex(table: pd.DataFrame) -> str:
+def to_latex(table: pd.DataFrame, caption: str = "") -> str:
     """A longtable with booktabs rules."""
 
     def line(cells: list[str]) -> str:
         return " & ".join(cell.translate(str.maketrans(_LATEX)) for cell in cells) + " \\\\\n"
 
-    alignment = "".join("r" if numeric else "l" for numeric in numeric_columns(table))
+    text = shown(table)
+    widths = [max(map(len, text[name]), default=0) for name in text]
+    alignment = "".join(
+        "r" if numeric else "p{6cm}" if width > _WRAPPED else "l"
+        for numeric, width in zip(numeric_columns(table), widths, strict=True)
+    )
+    title = f"\\caption{{{caption.translate(str.maketrans(_LATEX))}}} \\\\\n" if caption else ""
     return (
-        "% Needs \\usepackage{booktabs,longtable}\n"
-        f"\\begin{{longtable}}{{{alignment}}}\n\\toprule\n{line(list(table))}\\midrule\n\\endhead\n"
-        f"{''.join(map(line, shown(table).to_numpy().tolist()))}\\bottomrule\n\\end{{longtable}}\n"
+        "% Needs \\usepackage{booktabs,longtable}, and most tables a landscape page.\n"
+        "{\\footnotesize\\setlength{\\tabcolsep}{4pt}\n"
+        f"\\begin{{longtable}}{{{alignment}}}\n{title}\\toprule\n{line(list(table))}\\midrule\n"
+        f"\\endhead\n{''.join(map(line, text.to_numpy().tolist()))}"
+        "\\bottomrule\n\\end{longtable}}\n"
     )
 
 
@@ -68,6 +77,7 @@ def to_xlsx(tables: Mapping[str, pd.DataFrame]) -> bytes:
     """One sheet per table, unrounded."""
     from openpyxl import Workbook
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+    from openpyxl.utils import get_column_letter
 
     book = Workbook(write_only=True)
     book.properties.creator = "intraop"
@@ -75,6 +85,10 @@ def to_xlsx(tables: Mapping[str, pd.DataFrame]) -> bytes:
     for name, table in tables.items():
         sheet = book.create_sheet(name)
         sheet.freeze_panes = "A2"
+        for place, column in enumerate(table, start=1):
+            texts = [column, *(cell for cell in table[column].head(200) if isinstance(cell, str))]
+            width = min(max(10, *map(len, texts)), _WRAPPED) + 2
+            sheet.column_dimensions[get_column_letter(place)].width = width
         for row in [list(table), *table.astype(object).to_numpy().tolist()]:
             cells = [None if pd.isna(value) else value for value in row]
             for place, value in enumerate(cells):

@@ -19,7 +19,7 @@ def lag_section(results: Results) -> Section:
     blocks: list[Block] = [
         Drawing(
             ("lag_profiles",),
-            "Mean recurrence with gaze ± 1.96 SEM, and each session's centroid lag.",
+            "Mean recurrence ± 1.96 SEM (dashes mark chance), and each session's centroid lag.",
             lag_figures.lag_figure,
             (tables["lag_means"], summary, tests),
         )

@@ -15,7 +15,8 @@ from intraop.stats.tidy import conditions, in_order, tidy, with_subjects
 
 COLUMNS = [
     *("metric", "phase", "condition", "reference", "n_pairs", "mean_condition", "mean_reference"),
-    *("difference", "ci_low", "ci_high", "dz", "p", "p_holm", "unit", "method", "note"),
+    *("difference", "ci_low", "ci_high", "dz", "p", "p_holm", "sd_condition", "sd_reference"),
+    *("unit", "method", "note"),
 ]
 UNPAIRED_COLUMNS = ["n_condition", "n_reference", "d"]
 EXCLUSION_COLUMNS = ["session", "pair", "metric", "phase", "reason"]
@@ -158,6 +159,8 @@ class Design:
             "reference": self.reference,
             "mean_condition": math.fsum(x) / len(x) if x else math.nan,
             "mean_reference": math.fsum(y) / len(y) if y else math.nan,
+            "sd_condition": np.std(x, ddof=1) if len(x) > 1 else math.nan,
+            "sd_reference": np.std(y, ddof=1) if len(y) > 1 else math.nan,
             "difference": test.difference,
             "ci_low": test.ci_low,
             "ci_high": test.ci_high,

@@ -1,6 +1,9 @@
 """Every problem that shows without processing the recordings."""
 
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 
@@ -15,14 +18,14 @@ from intraop.datamodel.names import name_key
 from intraop.datamodel.phases import Phases
 from intraop.datamodel.progress import Progress, no_progress
 from intraop.datamodel.results import Problem
-from intraop.datamodel.sessions import STREAM_NAMES, WEARERS
+from intraop.datamodel.sessions import STREAM_NAMES, WEARERS, SessionRow
 from intraop.io.models import read_model
 from intraop.study.combining import reference_condition
 from intraop.study.folder import read_study_folder
 from intraop.study.hotspot import load_hotspot_models
 from intraop.study.mapping import sync_times_s
 from intraop.study.measuring import is_built_in, utility_ratings
-from intraop.study.phasing import from_markers, read_phase_file, typed_clock
+from intraop.study.phasing import from_markers, read_phase_file, require_seconds, typed_clock
 from intraop.study.pipeline import Pipeline
 from intraop.study.plan import Plan
 from intraop.study.predictions import NEEDS_MAPPED_GAZE
@@ -66,6 +69,7 @@ def check_study(folder: Path | str, progress: Progress = no_progress) -> Finding
                 notes.append(
                     Problem(names[0], "phases", f"no other session has '{phase}'. {advice}")
                 )
+    notes += _design_notes(found.rows)
     for outcome in found.settings.design.primary:
         if not is_built_in(outcome.metric):
             reason = f"the primary outcome '{outcome.metric}' is no built-in metric."
@@ -74,6 +78,17 @@ def check_study(folder: Path | str, progress: Progress = no_progress) -> Finding
             reason = f"no session has the primary outcome's phase '{outcome.phase}'."
             problems.append(Problem("", "", f"{reason} {suggestion(outcome.phase, spellings)}"))
     return Findings(len(found.rows), problems, notes)
+
+
+def _design_notes(rows: list[SessionRow]) -> Iterator[Problem]:
+    sizes = Counter(row.pair for row in rows)
+    for row in rows:
+        if row.pair and sizes[row.pair] == 1:
+            yield Problem(row.session, "", "no other session is in its pair")
+    surgeons = list(dict.fromkeys(row.surgeon for row in rows if row.surgeon))
+    for place, name in enumerate(surgeons):
+        if not name[-1].isdigit() and (near := get_close_matches(name, surgeons[:place], 1, 0.82)):
+            yield Problem("", "", f"'{near[0]}' and '{name}' count as two surgeons")
 
 
 class _SessionCheck:
@@ -188,6 +203,7 @@ class _SessionCheck:
         self._note("phases", *phases.notes)
         clock = typed_clock(self.plan, "phases")
         if clock in self._recorded:
+            require_seconds(phases, self._recorded[clock], self.row.phases)
             try:
                 phases.require_within(self._recorded[clock])
             except InputError as error:

@@ -159,7 +159,7 @@ def _tests(
             seed=settings.seed,
         )
     pairs = int(comparison.table["n_pairs"].max()) if design.paired and len(comparison.table) else 0
-    if pairs > 2:
+    if pairs > 5:  # with fewer, the sign-flip test cannot reach 0.05, whatever a t test could
         powers = [stats.paired_power(dz, pairs) for dz in _POWER_DZ]
         found["power"] = pd.DataFrame({"n_pairs": pairs, "dz": _POWER_DZ, "power": powers})
     return found

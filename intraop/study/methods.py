@@ -6,6 +6,7 @@ import pandas as pd
 
 from intraop import affordance, alignment, gaze, stats, workload
 from intraop.affordance.hotspot import hotspot_methods
+from intraop.datamodel.sessions import STREAM_NAMES
 from intraop.datamodel.settings.study import Settings
 from intraop.study.hotspot import load_hotspot_models
 from intraop.study.versions import library_versions
@@ -25,7 +26,7 @@ def methods(folder: Path, settings: Settings, tables: dict[str, pd.DataFrame]) -
     """A paragraph for each analysis that gave a value, by heading."""
     measured = set(tables["metrics"].dropna(subset="value")["metric"])
     candidates = set(tables["lag_summary"]["candidate"]) if "lag_summary" in tables else set()
-    text = {"Software": _software(settings)}
+    text = {"Data": _data(tables), "Software": _software(settings)}
     if measured & {"tar", "ei", "oa"}:
         text["EEG"] = workload.eeg_methods(settings.eeg, settings.protocol)
     if measured & {"ipa", "sge", "gte", "pupil_mm", "blink_rate"}:
@@ -38,7 +39,8 @@ def methods(folder: Path, settings: Settings, tables: dict[str, pd.DataFrame]) -
     if "hotspot" in candidates and settings.hotspot.model:
         text["Hotspot"] = hotspot_methods(load_hotspot_models(folder / settings.hotspot.model))
     if candidates:
-        text["Lag profiles"] = gaze.lag_methods(settings.lag)
+        tested_against = list(tables["lag_tests"].dropna(subset="p")["comparator"])
+        text["Lag profiles"] = gaze.lag_methods(settings.lag, tested_against)
     if "surg_tlx_unweighted" in measured:
         text["SURG-TLX"] = surg_tlx_methods(settings.surg_tlx)
     if "instructions" in measured:
@@ -49,6 +51,26 @@ def methods(folder: Path, settings: Settings, tables: dict[str, pd.DataFrame]) -
     if len(tables["comparisons"]):
         text["Statistics"] = stats.stats_methods(settings.design, settings.protocol)
     return {heading: paragraph for heading, paragraph in text.items() if paragraph}
+
+
+def _data(tables: dict[str, pd.DataFrame]) -> str:
+    metrics, quality = tables["metrics"], tables["quality"].dropna(subset="usable_s")
+    if metrics.empty:
+        return ""
+    sessions = metrics.drop_duplicates("session")
+    sentences = [f"Operations analysed: {len(sessions)}."]
+    counts = {
+        "By condition": sessions["condition"][sessions["condition"] != ""],
+        "Usable recordings": quality["stream"].map(STREAM_NAMES).str.removeprefix("the "),
+    }
+    for heading, labels in counts.items():
+        listed = ", ".join(f"{name} {n}" for name, n in labels.value_counts(sort=False).items())
+        sentences += [f"{heading}: {listed}."] if listed else []
+    values = metrics.groupby("metric", sort=False)["value"].count()
+    never = [name for name in values.index[values == 0] if not name.startswith("surg_tlx_")]
+    if never:
+        sentences.append(f"No operation gave a value of: {', '.join(never)}.")
+    return " ".join(sentences)
 
 
 def _software(settings: Settings) -> str:
@@ -73,7 +95,9 @@ def _clocks(sync: pd.DataFrame) -> str:
         return ""
     errors_s = sync.loc[sync["method"] != "reference", "error_s"].dropna()
     sentence = f"The devices were put on one clock by {'; '.join(ways)}."
-    if len(errors_s):
+    if len(errors_s) == 1:
+        sentence += f" The error, estimated on held-out matches, was {1e3 * errors_s.max():.1f} ms."
+    elif len(errors_s):
         sentence += (
             f" Where it could be estimated on held-out matches, the error had a median of "
             f"{1e3 * errors_s.median():.1f} ms and was at most {1e3 * errors_s.max():.1f} ms."

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from intraop import io
 from intraop.datamodel.errors import InputError
@@ -13,6 +14,7 @@ from intraop.study.streams import Streams
 from intraop.study.timeline import Timeline
 
 WHOLE_SESSION = "all"
+_MINUTES_AS_SECONDS = 50  # 60, with room for a recording that stops a little early
 _WORTH_A_NOTE = 0.95  # of a phase, covered by a recording
 
 
@@ -59,6 +61,17 @@ def read_phase_file(plan: Plan, video_rate_hz: float | None) -> Phases:
     return io.read_phases(
         plan.row.phases, aliases=settings.aliases, frame_rate_hz=rate_hz, tier=settings.tier
     )
+
+
+def require_seconds(phases: Phases, recorded: Intervals, path: Path | None) -> None:
+    """Refuse phases that fill only the opening moments: they were typed in minutes or hours."""
+    last_s, recorded_s = phases.rows["end_s"].max(), recorded.total_s
+    if len(phases.rows) > 1 and 0 < last_s < recorded_s / _MINUTES_AS_SECONDS:
+        raise InputError(
+            f"every phase ends by {last_s:g} s, in a recording of {recorded_s:.0f} s. Give times "
+            "in seconds or as 00:12:30. If they are right, add a phase for the rest.",
+            path,
+        )
 
 
 class Phasing:
@@ -116,6 +129,8 @@ class Phasing:
                 recorded |= self._timeline.clock(stream, clock).convert_intervals(own)
             except InputError:
                 return None  # it may hold the phase; its own fault is reported with its metrics
+            if stream == clock:
+                require_seconds(phases, own, self._plan.row.phases)
             try:
                 return phases.require_within(recorded)
             except InputError as error:

@@ -8,6 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from intraop.datamodel.errors import InputError
 from intraop.datamodel.progress import Progress
 from intraop.datamodel.results import Results
@@ -17,6 +19,7 @@ from intraop.io.tables import write_csv
 from intraop.report import tables as formats
 from intraop.report.blocks import Drawing
 from intraop.report.page import report_page
+from intraop.report.paper_table import caption, paper_table
 from intraop.report.saving import figure_bytes
 from intraop.report.sections import report_sections
 from intraop.study.cache import Cache
@@ -27,6 +30,10 @@ from intraop.study.workers import Workers
 RESULTS_FORMAT = 1
 _PROVENANCE = "provenance.json"
 _FOR_FIGURES_ONLY = {"model_residuals", "phase_facts", "annotation_residuals"}
+_PAPER_TABLES = {
+    "paper_primary": ("primary_outcomes", "all the primary outcomes"),
+    "paper_comparisons": ("comparisons", "each metric's phases"),
+}
 _TOO_LONG_TO_READ = {"lag_profiles", "lag_means", "annotation_errors"}
 
 
@@ -71,11 +78,18 @@ def _require_closed(files: set[Path]) -> None:
             raise InputError(reason, path) from None
 
 
-def _exports(tables: dict) -> dict[str, bytes]:
-    files = {"tables.xlsx": formats.to_xlsx(tables)}
-    for name, table in tables.items():
-        files[f"tables/{name}.md"] = formats.to_markdown(table).encode()
-        files[f"tables/{name}.tex"] = formats.to_latex(table).encode()
+def _exports(tables: dict[str, pd.DataFrame]) -> dict[str, bytes]:
+    printed, captions = {}, {}
+    for name, (source, family) in _PAPER_TABLES.items():
+        if source in tables and len(table := paper_table(tables[source])):
+            printed[name], captions[name] = table, caption(tables[source], family)
+    first = [name for name in ("primary_outcomes", "comparisons") if name in tables]
+    sheets = printed | {name: tables[name] for name in (*first, *tables)}
+    files = {"tables.xlsx": formats.to_xlsx(sheets)}
+    for name, table in sheets.items():
+        below = f"\n{captions[name]}\n" if name in captions else ""
+        files[f"tables/{name}.md"] = (formats.to_markdown(table) + below).encode()
+        files[f"tables/{name}.tex"] = formats.to_latex(table, captions.get(name, "")).encode()
     return files
 
 

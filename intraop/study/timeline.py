@@ -29,7 +29,10 @@ class Timeline:
         causes: list[str] = []
         for _, clock in self.routes(source, target, causes.append):
             return clock
-        advice = "Add a moment seen on both to decisions/sync_points.csv."
+        advice = (
+            "Add a moment seen on both to decisions/sync_points.csv, or, if a file was typed on "
+            "another clock, name that under 'phases_clock' or 'events_clock' in sessions.csv."
+        )
         raise NoMatchError(
             f"{STREAM_NAMES[source]} and {STREAM_NAMES[target]} are not on one clock"
             + (f": {causes[0]}" if causes else f". {advice}")

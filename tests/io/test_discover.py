@@ -78,7 +78,7 @@ def test_one_folder_per_operation(tmp_path):
     columns = {"eeg": "amp/a.vhdr", "gaze": "y", "assistant_gaze": "Assistant/x", "video": "stack"}
     assert drafted(tmp_path) == {
         session: {column: f"{folder}/{cell}" for column, cell in columns.items()}
-        for session, folder in [("op7", "op7"), ("op01", "Smith 2025-06-03")]
+        for session, folder in [("op7", "op7"), ("unnamed_a", "Smith 2025-06-03")]
     }
     write_csv(draft_sessions(tmp_path, tmp_path / "study"), tmp_path / "study/sessions.csv")
     assert all(row.eeg.is_file() for row in read_sessions(tmp_path / "study/sessions.csv")[0])

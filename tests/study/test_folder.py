@@ -1,5 +1,7 @@
 """The files that users write, as they write them."""
 
+import re
+
 import pandas as pd
 import pytest
 from small_study import SETTINGS, edit_sessions, intraop
@@ -31,6 +33,7 @@ def test_sessions_as_a_spreadsheet_saves_them(folder):
         ({"eeg": "op0/eeg.eeg"}, "one recording is listed twice, in rows 2 and 3"),
         ({"gaze": "op0/glasses/gazedata.gz"}, "one recording is listed twice, in rows 2 and 3"),
         ({"condition": "CONTROL"}, "rows 2 and 3 are both 'control' in pair '0'"),
+        ({"condition": "asisted"}, "row 3: no other session.*Did you mean 'assisted'"),
         ({"order": "second"}, "row 3: 'order' is 'second'"),
         ({"assistive_monitor": "0"}, "row 3: 'assistive_monitor' is 0"),
         ({"gaze_to_scene_s": "60"}, "row 3: 'gaze_to_scene_s' is 60. Give seconds"),
@@ -108,6 +111,7 @@ def test_a_table_that_would_be_passed_over_is_refused(folder, name):
         ({"events": "e.csv", "events_clock": "video"}, "e.csv", "time_s,event\n", "one clock"),
         ({"prediction": "p.csv"}, "p.csv", "time_s,x_px,y_px\n0,1,1\n", "Add the video"),
         ({}, "decisions/sync_points.csv", "op0,gaze,5,eeg,5000\n", "outside its recording"),
+        ({"phases": "m.csv"}, "m.csv", "phase,start,end\na,0.1,0.5\nb,0.5,1.3\n", "ends by 1.3 s"),
         ({}, "utility.csv", "session,phase,rating\nop0,erly,3\n", "not among"),
     ],
 )
@@ -118,3 +122,20 @@ def test_check_foresees_what_a_run_would_fail_on(folder, cells, file, text, mess
     edit_sessions(folder, "op0", **cells)
     assert [message in str(problem) for problem in check_study(folder).problems] == [True]
     assert Study.load(folder)["op0"].result().problems
+
+
+def test_every_faulty_row_of_a_table_is_listed(folder):
+    with (folder / "decisions" / "sync_points.csv").open("a") as file:
+        file.write("op0,glasses,1,eeg,2\nop1,gaze,50,eeg,57\nop9,gaze,1,eeg,2\nop2,gaze,?,eeg,2\n")
+    with pytest.raises(InputError) as refusal:
+        Study.load(folder)
+    assert sorted(map(int, re.findall(r"row (\d+):", str(refusal.value)))) == [8, 10, 11]
+
+
+def test_init_keeps_the_labs_own_numbers_and_invents_none(folder, tmp_path):
+    names = ["2026-03-11 op07", "Case 3 lap chole", "Smith", "op 2026-03-12"]
+    (tmp_path / "cards").mkdir()
+    for number, name in enumerate(names):
+        (folder / f"op{number}").rename(tmp_path / "cards" / name)
+    draft = init_study(tmp_path / "new", tmp_path / "cards")
+    assert sorted(draft["session"]) == ["Case 3", "op07", "unnamed_a", "unnamed_b"]

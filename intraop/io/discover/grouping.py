@@ -7,8 +7,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
-from itertools import combinations, count
+from itertools import combinations, count, product
 from pathlib import Path
+from string import ascii_lowercase
 from zoneinfo import ZoneInfo
 
 import pandas as pd
@@ -20,6 +21,8 @@ COLUMNS = [
     "session",
     "pair",
     "condition",
+    "order",
+    "surgeon",
     "eeg",
     "gaze",
     "assistant_gaze",
@@ -29,6 +32,10 @@ COLUMNS = [
 ]
 _OPERATION = r"(op|operation|surgery|case|session|ses|subject|sub|pair|video|s|p)[-_ ]?\d{1,3}"
 _CODE = re.compile(rf"{_OPERATION}([a-z]|[-_](\d{{1,2}}|[a-z]|control|robotic|manual))?", re.I)
+_CODE_WITHIN = re.compile(
+    r"(?<![a-z0-9])(?:op|operation|surgery|case|session|subject)[-_ ]?\d{1,3}(?![-./]?\d|[a-z])",
+    re.I,
+)
 _STREAM_WORD = re.compile(
     r"[-_ ](eeg|raw|gaze(data)?|glasses|phases?|events?|video|surgeon|assistant)", re.I
 )
@@ -40,16 +47,19 @@ def draft_sessions(folder: Path | str, study_dir: Path | str) -> pd.DataFrame:
     """A row per operation, or per recording that nothing ties to another. Empty cells are `""`.
 
     Evidence is a folder of their own, a shared code such as `op07`, or overlapping times. Other
-    folder names can hold people's names or dates, so those sessions are numbered instead.
+    folder names can hold people's names or dates, so those sessions are lettered instead.
     """
     root = Path(folder)
     groups = list(_by_folder(root, find_recordings(root), is_root=True))
     groups = _merged(groups, _same_code(groups, root))
     groups = _merged(groups, _same_time(groups))
     groups.sort(key=lambda group: min(natural_key(one.path) for one in group))
-    codes = [_code(group, root) for group in groups]
+    codes = [_name(group, root) for group in groups]
     uses = Counter(code.lower() for code in codes)
-    spare = (name for n in count(1) if (name := f"op{n:02}") not in uses)
+    # Letters, since a number would be taken for the lab's own number of that operation.
+    spare = (
+        "unnamed_" + "".join(word) for n in count(1) for word in product(ascii_lowercase, repeat=n)
+    )
     rows = []
     for group, code in zip(groups, codes, strict=True):
         name = code if code and uses[code.lower()] == 1 else next(spare)
@@ -118,6 +128,14 @@ def _code(group: Group, root: Path) -> str:
         codes[code.lower()] = code
     named = [code for code in codes.values() if code]
     return named[0] if len(named) == 1 else ""
+
+
+def _name(group: Group, root: Path) -> str:
+    """The group's code, or else one within a longer folder name such as `Case 3 lap chole`."""
+    code = _code(group, root)
+    folders = {one.path.relative_to(root).parent.as_posix() for one in group}
+    within = {found.lower(): found for folder in folders for found in _CODE_WITHIN.findall(folder)}
+    return next(iter(within.values())) if len(within) == 1 and code[:1] in "vV" else code
 
 
 def _same_code(groups: Sequence[Group], root: Path) -> Iterator[tuple[int, int]]:
