@@ -1,6 +1,7 @@
 """How well the detector finds instruments in real, public footage.
 
     INTRAOP_TEST_DATA=... python benchmarks/instruments_accuracy.py [--model FILE] [--held-out]
+        [--sam2]
 
 VID70 is scored only with --held-out. Make no choice on it, or it stops being held out.
 """
@@ -13,8 +14,11 @@ from pathlib import Path
 import numpy as np
 from timing import print_table
 
-from intraop.affordance.detector import InstrumentDetector
+from intraop.affordance import InstrumentDetector, detect_instruments, mask_accuracy, tips_track
 from intraop.io.images import image_files, read_image
+from intraop.io.labels import read_labels
+from intraop.simulate.laparoscope import simulate_laparoscope
+from intraop.vision.circle import find_picture_area
 
 DEVELOPMENT, HELD_OUT = ["VID68", "VID74"], ["VID70"]
 
@@ -50,10 +54,42 @@ def tips_in_boxes(detector, frames):
     }
 
 
+def masks_overlap(detector, folder, refine=None):
+    def scored():
+        for labelled in read_labels(folder / "polygons"):
+            area = find_picture_area(labelled.image)
+            found = detector.detect(labelled.image, area)
+            yield refine(labelled.image, found, area) if refine else found, labelled.labels
+
+    return {"Masks": "with SAM2" if refine else "detector"} | mask_accuracy(scored())
+
+
+def simulated_tips(detector, seeds=range(100, 110)):
+    """The `tips` target against the truth: its error, and the shift in time that fits best."""
+    errors_px, shifts_ms, shifts_s = [], [], np.arange(-0.1, 0.1, 0.002)
+    for seed in seeds:
+        video = simulate_laparoscope(20, seed)
+        ours = tips_track(detect_instruments(video, detector))
+        true = (video.target.x_px + 1j * video.target.y_px).to_numpy()
+        points = (ours.x_px + 1j * ours.y_px).to_numpy()
+        errors_px.extend(np.abs(points - true))
+        misses = points - np.interp(video.times_s + shifts_s[:, None], video.times_s, true)
+        spread = np.nanmean(np.abs(misses - np.nanmean(misses, axis=1, keepdims=True)), axis=1)
+        shifts_ms.append(1000 * abs(shifts_s[spread.argmin()]))
+    return {
+        "Simulated frames (960 x 540)": len(errors_px),
+        "With a target (%)": 100 * np.isfinite(errors_px).mean(),
+        "Median error (px)": np.nanmedian(errors_px),
+        "95th percentile (px)": np.nanpercentile(errors_px, 95),
+        "Largest time shift (ms)": max(shifts_ms),
+    }
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--model", type=Path)
     parser.add_argument("--held-out", action="store_true")
+    parser.add_argument("--sam2", action="store_true", help="needs the train extra")
     options = parser.parse_args()
     surgery = Path(os.environ["INTRAOP_TEST_DATA"]) / "surgery"
     detector = InstrumentDetector(options.model.read_bytes() if options.model else None)
@@ -64,3 +100,11 @@ if __name__ == "__main__":
             for name in DEVELOPMENT + (HELD_OUT if options.held_out else [])
         ]
     )
+    refiners = [None]
+    if options.sam2:
+        from intraop.training.sam2 import Sam2Refiner
+
+        refiners.append(Sam2Refiner())
+    outlined = surgery / "cholecinstanceseg_vid03"
+    print_table([masks_overlap(detector, outlined, refine) for refine in refiners])
+    print_table([simulated_tips(detector)])

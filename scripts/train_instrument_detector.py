@@ -21,6 +21,7 @@ from intraop.training.encoder import BACKBONE, pretrained_encoder
 from intraop.training.instrument_network import Example, InstrumentNetwork, train_network
 
 BATCH_SIZE = 16
+WORN_EVERY = 10
 
 
 def train(steps, stock, seed, progress):
@@ -28,16 +29,23 @@ def train(steps, stock, seed, progress):
     network = InstrumentNetwork(pretrained_encoder())
     progress("Painting tissue and instruments", 0)
     scenes = TrainingScenes(INPUT_SIZE_PX, stock, seed)
-    rng = np.random.default_rng([seed, 1])
+    _stage(network, scenes, np.random.default_rng([seed, 1]), steps, 0.015, progress)
+    # A network that has seen only smooth shafts takes a scratched one for tissue.
+    rng = np.random.default_rng([seed, 2])
+    scenes.wear(rng)
+    _stage(network, scenes, rng, steps // WORN_EVERY, 0.005, progress)
+    return network
+
+
+def _stage(network, scenes, rng, steps, rate, progress):
     train_network(
         network,
         lambda: Example(*scenes.draw(rng)),
         steps=steps,
         batch_size=BATCH_SIZE,
-        rate=0.015,
+        rate=rate,
         progress=progress,
     )
-    return network
 
 
 def export(network, scenes):
@@ -65,10 +73,11 @@ def export(network, scenes):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("output", type=Path)
-    parser.add_argument("--steps", type=int, default=16_000)
-    parser.add_argument("--stock", type=int, default=2_500, help="tissues and instruments painted")
+    parser.add_argument("--steps", type=int, default=12_000)
+    parser.add_argument("--stock", type=int, default=1_500, help="tissues and instruments painted")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     with progress_bar() as progress:
         network = train(options.steps, options.stock, options.seed, progress)
-    options.output.write_bytes(export(network, options.steps * BATCH_SIZE))
+    scenes = (options.steps + options.steps // WORN_EVERY) * BATCH_SIZE
+    options.output.write_bytes(export(network, scenes))

@@ -28,10 +28,12 @@ CELL_PX = 8
 MASK_PIXEL_PX = 2
 OUTPUTS = ("mask", "tip", "offset", "direction")
 
-MIN_SCORE = 0.15
+MIN_SCORE = 0.1
 _MAX_INSTRUMENTS = 6
 _MIN_MASK_PIXELS = 12
-_MASK_LOGIT = -0.5
+_MASK_LOGIT = -1.0
+_AMPLE_SHARE = 0.015
+"""A mask that covers less of the picture lowers the score."""
 _SAME_TIP_CELLS = 2.5
 _CELL_CENTRES = (np.arange(INPUT_SIZE_PX[0] // CELL_PX) + 0.5) + 1j * (
     np.arange(INPUT_SIZE_PX[1] // CELL_PX)[:, None] + 0.5
@@ -99,9 +101,8 @@ class InstrumentDetector:
         Without an `area`, it is found in this image.
         """
         area = area or find_picture_area(image)
-        outputs = self._session.run(OUTPUTS, {"image": network_input(image, area)[None]})
-        mask_logit, tip_logit, offset, direction = (output[0] for output in outputs)
-        nearness = 1 / (1 + np.exp(-tip_logit[0].clip(-30)))
+        mask_logit, tip_logit, offset, direction = self._outputs(network_input(image, area))
+        nearness = _logistic(tip_logit[0])
         # Points and directions are complex numbers here: x + iy, in cells.
         votes = _CELL_CENTRES + offset[0] + 1j * offset[1]
         headings = direction[0] + 1j * direction[1]
@@ -122,12 +123,34 @@ class InstrumentDetector:
         for number, tip in enumerate(tips, 1):
             mask = owners == number
             tip_px = cell_px * (tip.place.real, tip.place.imag) + (left - 0.5, top - 0.5)
-            if np.count_nonzero(mask) >= _MIN_MASK_PIXELS and area.depth_px(*tip_px) > 0:
+            pixels = np.count_nonzero(mask)
+            if pixels < _MIN_MASK_PIXELS or area.depth_px(*tip_px) <= 0:
+                continue
+            # Folds of tissue make peaks too, but with a small and doubtful mask behind them.
+            size = min(1.0, pixels / (_AMPLE_SHARE * mask.size)) ** 0.5
+            score = float(tip.score * size * _logistic(mask_logit[0][mask]).mean())
+            if score >= min_score:
                 pointing = cell_px * (tip.heading.real, tip.heading.imag)
                 instruments.append(
-                    measure(mask, area, tip.score, pointing / np.hypot(*pointing), tip_px)
+                    measure(mask, area, score, pointing / np.hypot(*pointing), tip_px)
                 )
-        return instruments
+        return sorted(instruments, key=lambda instrument: -instrument.score)
+
+    def _outputs(self, picture: np.ndarray) -> list[np.ndarray]:
+        """The mean for the picture and its mirror image, on which the network errs differently."""
+        plain, mirrored = (
+            self._session.run(OUTPUTS, {"image": view[None]})
+            for view in (picture, cv2.flip(picture, 1))
+        )
+        for vectors in mirrored[2:]:
+            vectors[0, 0] *= -1
+        return [
+            (one[0] + other[0, ..., ::-1]) / 2 for one, other in zip(plain, mirrored, strict=True)
+        ]
+
+
+def _logistic(logit: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-logit.clip(-30)))
 
 
 class _Tip(NamedTuple):

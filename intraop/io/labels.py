@@ -110,7 +110,7 @@ def _by_number(name: object) -> str:
 
 def _parsed(content: Any, form: type[T], file: Path) -> T:
     try:
-        return msgspec.convert(content, form)
+        return msgspec.convert(content, form, strict=False)
     except msgspec.ValidationError as error:
         raise InputError(f"this is not a Labelme or COCO file ({error}).", file) from error
 

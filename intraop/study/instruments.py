@@ -26,6 +26,7 @@ from intraop.datamodel.instruments import Instrument
 from intraop.datamodel.progress import Progress, no_progress
 from intraop.datamodel.video import Frame
 from intraop.io.images import MaskFolder, image_files, read_image, write_mask
+from intraop.io.models import read_model
 from intraop.io.video import VIDEO_SUFFIXES, open_video
 from intraop.io.video_writer import write_video
 from intraop.report.instrument_preview import draw_instruments
@@ -35,7 +36,6 @@ from intraop.vision.circle import PictureArea, find_picture_area
 Refiner = Callable[[np.ndarray, list[Instrument], PictureArea], list[Instrument]]
 """Improves the instruments of an image, as `intraop.training.sam2.Sam2Refiner` does."""
 
-MAX_MODEL_BYTES = 500_000_000
 _REFINING_HEIGHT_PX = 720
 _PREVIEW_HEIGHT_PX = 540
 _STILL_PREVIEW_S = 1.0
@@ -43,17 +43,7 @@ _STILL_PREVIEW_S = 1.0
 
 def load_detector(path: Path | str | None = None) -> InstrumentDetector:
     """The detector in an ONNX file, or the shipped one. Loading runs no code from the file."""
-    if path is None:
-        return InstrumentDetector()
-    path = Path(path)
-    if not path.is_file():
-        raise InputError("there is no such model file. Check the path.", path)
-    if path.stat().st_size > MAX_MODEL_BYTES:
-        raise InputError("the file is over the limit of 500 MB for a model. Check the path.", path)
-    try:
-        return InstrumentDetector(path.read_bytes())
-    except InputError as error:
-        raise InputError(error.reason, path) from error
+    return read_model(path, InstrumentDetector) if path else InstrumentDetector()
 
 
 def predict_video(
@@ -69,7 +59,7 @@ def predict_video(
     """A predictor's track with a row for every frame, and that row's `status`.
 
     The method is `hotspot` if `model` is a hotspot model, and else `tips` unless one is named.
-    It is `ok`, or `lost` where no instrument was found. Such rows are empty, unless `fill` bridges
+    A row is `ok`, or `lost` if no instrument was found. Those are empty, unless `fill` bridges
     them as `intraop.affordance.fill_gaps` does. Lag profiles leave them out either way.
     """
     if not 0 <= averaging_s <= 10 or not (max_rate_hz is None or 0 < max_rate_hz < np.inf):

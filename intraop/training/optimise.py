@@ -36,7 +36,7 @@ def optimise(
     steps: int,
     progress: Progress = no_progress,
 ) -> None:
-    """Train the parts named in `rates` with Adam: a short warm-up, then a linear decay to zero.
+    """Train the parts named in `rates` with Adam: a warm-up, a plateau, then a linear decay.
 
     Depthwise filters stay as they are: on a CPU their gradients cost more than all else together.
     """
@@ -60,7 +60,7 @@ def optimise(
     )
     warm_up = min(100, 1 + steps // 10)
     schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: min((step + 1) / warm_up, 1.0, 1.5 * (1 - step / steps))
+        optimiser, lambda step: min((step + 1) / warm_up, 1.0, 2.5 * (1 - step / steps))
     )
     for step in range(steps):
         progress("Training", step / steps)
