@@ -92,6 +92,13 @@ SCENES = {
         replace(FULL_HD, exposure_s=0.03, gain=1.7, grain=6, rolling_s=0.025),
         footage=STILLS,
     ),
+    "three monitors, a switch every 2 s, stills": Scene(
+        Room((Screen(-35, 1.6), Screen(0, 2.0), Screen(30, 1.4, magnification=1.7, latency_s=0.2))),
+        Behaviour([(23 + 2 * n, 1 + (n + n // 4) % 3) for n in range(9)], head_deg=3.0),
+        replace(FULL_HD, scene_width_px=1280, offset_s=22.77, exposure_s=0.02, rolling_s=0.02),
+        18.0,
+        footage=STILLS,
+    ),
 }
 
 
@@ -169,7 +176,8 @@ def main():
             for (recording, _, truth), (_, video, _) in permutations(drawn, 2)
         ]
     refused = sum(row["mapped"] == "no match" for row in wrong)
-    print(f"Refused {refused} of {len(wrong)} pairings of one scene with another's video.")
+    if wrong:
+        print(f"Refused {refused} of {len(wrong)} pairings of one scene with another's video.")
 
 
 if __name__ == "__main__":

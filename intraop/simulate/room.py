@@ -120,7 +120,8 @@ class RoomCamera:
             eye = (position_m - screen.centre_m) @ screen.axes
             on_plane = eye[:2] - eye[2] * local[..., :2] / np.maximum(local[..., 2:], 1e-3)
             at_px = on_plane * px_per_m + (np.array(panel.shape[1::-1]) - 1) / 2
-            rows, columns = np.nonzero(((at_px > 0) & (at_px < panel.shape[1::-1])).all(axis=-1))
+            on_panel = ((at_px > 0) & (at_px < panel.shape[1::-1])).all(axis=-1)
+            rows, columns = np.nonzero(on_panel[:-1, :-1])  # the last nodes lie outside the image
             if len(rows):
                 top, left = max(rows.min() - 2, 0), max(columns.min() - 2, 0)
                 dense = _filled(at_px[top : rows.max() + 3, left : columns.max() + 3])
