@@ -21,7 +21,6 @@ from intraop.training.encoder import BACKBONE, pretrained_encoder
 from intraop.training.instrument_network import Example, InstrumentNetwork, train_network
 
 BATCH_SIZE = 16
-WORN_EVERY = 10
 
 
 def train(steps, stock, seed, progress):
@@ -29,23 +28,16 @@ def train(steps, stock, seed, progress):
     network = InstrumentNetwork(pretrained_encoder())
     progress("Painting tissue and instruments", 0)
     scenes = TrainingScenes(INPUT_SIZE_PX, stock, seed)
-    _stage(network, scenes, np.random.default_rng([seed, 1]), steps, 0.015, progress)
-    # A network that has seen only smooth shafts takes a scratched one for tissue.
-    rng = np.random.default_rng([seed, 2])
-    scenes.wear(rng)
-    _stage(network, scenes, rng, steps // WORN_EVERY, 0.005, progress)
-    return network
-
-
-def _stage(network, scenes, rng, steps, rate, progress):
+    rng = np.random.default_rng([seed, 1])
     train_network(
         network,
         lambda: Example(*scenes.draw(rng)),
         steps=steps,
         batch_size=BATCH_SIZE,
-        rate=rate,
+        rate=0.015,
         progress=progress,
     )
+    return network
 
 
 def export(network, scenes):
@@ -79,5 +71,4 @@ if __name__ == "__main__":
     options = parser.parse_args()
     with progress_bar() as progress:
         network = train(options.steps, options.stock, options.seed, progress)
-    scenes = (options.steps + options.steps // WORN_EVERY) * BATCH_SIZE
-    options.output.write_bytes(export(network, scenes))
+    options.output.write_bytes(export(network, options.steps * BATCH_SIZE))

@@ -28,7 +28,7 @@ CELL_PX = 8
 MASK_PIXEL_PX = 2
 OUTPUTS = ("mask", "tip", "offset", "direction")
 
-MIN_SCORE = 0.1
+MIN_SCORE = 0.06
 _MAX_INSTRUMENTS = 6
 _MIN_MASK_PIXELS = 12
 _MASK_LOGIT = -1.0

@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 from intraop.affordance.detector import MIN_SCORE
 from intraop.datamodel.instruments import Instrument
 
-MIN_FOLLOWED_SCORE = 0.04
+MIN_FOLLOWED_SCORE = 0.03
 MEMORY_S = 2.0
 _FAINT_FOR_S = 1.0
 _JUMP, _SPEED, _MAX_JUMP = 0.12, 1.5, 0.6

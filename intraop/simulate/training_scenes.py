@@ -33,19 +33,6 @@ class TrainingScenes:
         self._y, self._x = np.indices((height, width), dtype=np.float32)
         self._grain = rng.normal(0, 1, (2 * height, 2 * width, 3)).astype(np.float32)
 
-    def wear(self, rng: np.random.Generator) -> None:
-        """From now on, half of the instruments are scratched, smeared and beaded with drops."""
-        for sprite in self._sprites[::2]:
-            size_px = sprite.shape[1::-1]
-            scratches = smooth_noise(rng, size_px, (_log_uniform(rng, 8, 80), rng.uniform(30, 100)))
-            smears = smooth_noise(rng, size_px, (rng.uniform(10, 50), rng.uniform(10, 30)))
-            drops = smooth_noise(rng, size_px, (rng.uniform(60, 200), rng.uniform(30, 80)))
-            gain = np.exp(rng.uniform(0.02, 0.16) * scratches + rng.uniform(0, 0.12) * smears)
-            gain *= rng.uniform(1, 1.6)
-            cover = sprite[..., 3:]
-            shine = (drops - rng.uniform(1.2, 2.5)).clip(0, 1)[..., None] * cover * rng.random()
-            sprite[..., :3] = np.minimum(sprite[..., :3] * gain[..., None] + shine, cover)
-
     def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, list[float]]:
         """An RGB image, each pixel's instrument (from 1; 0 is none), and their angles (radians)."""
         tissue = self._tissue(rng)

@@ -84,9 +84,9 @@ def test_numbers_survive_crossing_and_a_short_absence_but_not_a_long_one():
 
 def test_a_faint_detection_continues_an_instrument_for_a_second_and_starts_none():
     identities = Identities(500)
-    assert identities.update(0, [at(100, score=0.06)]) == {}
+    assert identities.update(0, [at(100, score=0.04)]) == {}
     identities.update(1, [at(100)])
-    kept = [bool(identities.update(1 + step / 4, [at(100, score=0.06)])) for step in range(1, 6)]
+    kept = [bool(identities.update(1 + step / 4, [at(100, score=0.04)])) for step in range(1, 6)]
     assert kept == [True, True, True, False, False]
 
 
