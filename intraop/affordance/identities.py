@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from intraop.affordance.detector import MIN_SCORE
 from intraop.datamodel.instruments import Instrument
@@ -41,12 +40,15 @@ class Identities:
         self._seen = {
             number: seen for number, seen in self._seen.items() if time_s - seen.time_s <= MEMORY_S
         }
-        numbers = list(self._seen)
-        costs = np.ones((len(found), len(numbers)))
-        for row, column in np.ndindex(costs.shape):
-            costs[row, column] = self._cost(found[row], self._seen[numbers[column]], time_s)
-        pairs = zip(*linear_sum_assignment(costs), strict=True)
-        matched = {row: numbers[column] for row, column in pairs if costs[row, column] < 1}
+        pairs = [
+            (self._cost(instrument, seen, time_s), row, number)
+            for row, instrument in enumerate(found)
+            for number, seen in self._seen.items()
+        ]
+        matched: dict[int, int] = {}
+        for cost, row, known in sorted(pairs):  # the closest first
+            if cost < 1 and row not in matched and known not in matched.values():
+                matched[row] = known
         present = {}
         for row, instrument in enumerate(found):
             clear = instrument.score >= MIN_SCORE
