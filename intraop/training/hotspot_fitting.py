@@ -12,7 +12,7 @@ from torch.nn.utils import parametrize
 from intraop.datamodel.progress import Progress
 from intraop.io.atomic import replacing
 from intraop.training.hotspot_network import LightNetwork, Segformer, heatmap_loss
-from intraop.training.optimise import _Scaled
+from intraop.training.optimise import Scaled
 
 SAVE_EVERY_S = 60.0
 
@@ -86,7 +86,5 @@ def _learning_rates(network: LightNetwork | Segformer) -> list[tuple[nn.Module, 
         if isinstance(layer, nn.Conv2d) and layer.groups == 1
     )
     for layer in layers.requires_grad_(True):
-        parametrize.register_parametrization(
-            layer, "weight", _Scaled(layer.get_parameter("weight"))
-        )
+        parametrize.register_parametrization(layer, "weight", Scaled(layer.get_parameter("weight")))
     return [(layers, 2e-3), (nn.ModuleList([network.projections, network.head]), 4e-3)]
