@@ -1,10 +1,12 @@
 """The demo recovers what was planted in its simulated recordings."""
 
+from dataclasses import replace
+
 import pandas as pd
 import pytest
 from small_study import intraop
 
-from intraop import Study
+from intraop import Session, Study
 from intraop.affordance import built_in_predictor
 from intraop.simulate.filmed_session import ASSISTANT_TRAIL_S, PREDICTION_LEAD_S
 
@@ -50,7 +52,17 @@ def test_planted_lags_are_recovered_from_the_scene_videos(demo):
 
 def test_dwell_on_the_second_monitor(demo):
     dwell = table(demo, "metrics").query("metric == 'assistive_dwell'")["value"]
-    assert dwell.tolist() == [pytest.approx(0.4, abs=0.05)]
+    # The wearer turns to it at 12 s of the video, and the glasses record for 20 s.
+    start_s = table(demo, "sync").query("session == 'video2' and stream == 'gaze'")["offset_s"]
+    assert dwell.tolist() == [pytest.approx((start_s.item() + 20 - 12) / 20, abs=0.03)]
+
+
+def test_dwell_needs_two_monitors(demo):
+    plan = Study.load(demo)["video1"].plan
+    session = Session(replace(plan, row=replace(plan.row, assistive_monitor=1)))
+    dwell = session.metrics().query("metric == 'assistive_dwell'").iloc[0]
+    assert pd.isna(dwell["value"])
+    assert "only 1 monitor" in dwell["note"]
 
 
 def test_a_users_predictor_gets_its_own_lag(demo):

@@ -1,6 +1,7 @@
 """Imports point one way, and the light commands stay light."""
 
 import ast
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -66,3 +67,12 @@ def test_help_loads_no_heavy_library():
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )
     assert not {"numpy", "pandas", "mne", "pydantic", "av"} & set(loaded.stdout.split())
+
+
+def test_running_a_model_starts_no_telemetry(tmp_path):
+    """With telemetry on, ONNX Runtime stores a device's identifier and a queue of events."""
+    code = "import intraop; intraop.affordance.InstrumentDetector()"
+    own = {key: value for key, value in os.environ.items() if not key.startswith(("ORT_", "CI"))}
+    home = {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", code], env=own | home, check=True)
+    assert not list(tmp_path.iterdir())

@@ -18,7 +18,7 @@ import cv2
 import numpy as np
 
 from intraop.affordance.geometry import measure
-from intraop.datamodel.errors import InputError
+from intraop.affordance.onnx_model import open_model
 from intraop.datamodel.instruments import Instrument
 from intraop.vision.circle import PictureArea, find_picture_area
 
@@ -61,29 +61,8 @@ class InstrumentDetector:
     """The shipped model, or the bytes of one from `intraop train instruments`."""
 
     def __init__(self, model: bytes | None = None) -> None:
-        import onnxruntime
-
         self.model = shipped_model() if model is None else model
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # the decoder has the other cores
-        options.log_severity_level = 4
-        try:
-            self._session = onnxruntime.InferenceSession(
-                self.model, options, providers=["CPUExecutionProvider"]
-            )
-        except Exception as error:  # ONNX Runtime's errors share no narrower base
-            raise InputError(
-                "the model is not a readable ONNX file. Give one from `intraop train instruments`."
-            ) from error
-        about = self._session.get_modelmeta().custom_metadata_map
-        if about.get("intraop.model") != "instruments":
-            raise InputError(
-                "this is no instrument detector. Give one from `intraop train instruments`."
-            )
-        if about.get("intraop.format") != str(MODEL_FORMAT):
-            raise InputError(
-                "the model is in a newer format than this release reads. Update intraop."
-            )
+        self._session, about = open_model(self.model, "instruments", MODEL_FORMAT)
         self.trained_on: str = about.get("intraop.trained_on", "")
 
     def __reduce__(self) -> tuple[type, tuple[bytes]]:

@@ -12,6 +12,7 @@ def open_model(model: bytes, kind: str, version: int) -> tuple["InferenceSession
     """A one-thread session and the metadata, if `intraop.model` and `intraop.format` are these."""
     import onnxruntime
 
+    onnxruntime.disable_telemetry_events()  # in case it was loaded before intraop
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # the video decoder has the other cores
     options.log_severity_level = 4

@@ -85,7 +85,7 @@ def serve(
     try:
         from intraop.survey.server import serve as run
     except ModuleNotFoundError as error:
-        advice = "Install the extra: pip install 'intraop[survey]'"
+        advice = "Install the extra: pip install '.[survey]'"
         raise InputError(f"serving a survey needs {error.name}. {advice}") from error
 
     def started(address: str) -> None:

@@ -22,7 +22,7 @@ def train_extra(purpose: str) -> Iterator[None]:
         if error.name not in _TRAIN_PACKAGES:
             raise
         raise InputError(
-            f"{purpose} needs {error.name}. Install the extra: pip install 'intraop[train]'"
+            f"{purpose} needs {error.name}. Install the extra: pip install '.[train]'"
         ) from error
 
 

@@ -17,7 +17,7 @@ from intraop.datamodel.names import name_key
 from intraop.datamodel.progress import Progress, no_progress
 from intraop.io.filenames import find_table, safe_stem
 from intraop.io.images import IMAGE_SUFFIXES, read_image
-from intraop.io.labels import _blank, _by_number, _image, _Labelme
+from intraop.io.labels import Labelme, blank_labels, by_number, labelled_image
 from intraop.io.tables import column_key, read_table, read_text, write_csv
 
 _GROUPS = ["operation", "procedure", "surgeon"]
@@ -36,7 +36,7 @@ def read_grasp_scenes(folder: Path | str, progress: Progress = no_progress) -> l
     """
     folder = Path(folder)
     found = (file for file in folder.rglob("*") if file.suffix.lower() == ".json")
-    files = sorted((file for file in found if file.name[0] != "."), key=_by_number)
+    files = sorted((file for file in found if file.name[0] != "."), key=by_number)
     if not files:
         raise InputError("this is not a folder of Labelme files (.json). Check the path.", folder)
     scenes = []
@@ -87,14 +87,14 @@ def write_grasp_scenes(scenes: Iterable[GraspScene], folder: Path | str) -> None
 
 def _scene(file: Path, relative: Path) -> GraspScene:
     try:
-        content = msgspec.json.decode(read_text(file), type=_Labelme, strict=False)
+        content = msgspec.json.decode(read_text(file), type=Labelme, strict=False)
     except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(f"this is not a Labelme file ({error}). Save it again.") from error
     if content.image_data:
         image = read_image(file, content.image_data)
     else:
-        image = _image(content.image_path or f"{file.stem}.png", [file.parent], file)
-    height, width = _blank(image, content.image_width, content.image_height, file).shape
+        image = labelled_image(content.image_path or f"{file.stem}.png", [file.parent], file)
+    height, width = blank_labels(image, content.image_width, content.image_height, file).shape
     shapes: dict[str, np.ndarray] = {}
     for shape in content.shapes:
         if name := _LABELS.get(column_key(shape.label).replace("_", "")):

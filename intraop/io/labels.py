@@ -29,7 +29,7 @@ class _Shape(msgspec.Struct):
     mask: bytes | None = None
 
 
-class _Labelme(msgspec.Struct, rename="camel"):
+class Labelme(msgspec.Struct, rename="camel"):
     shapes: list[_Shape]
     image_path: str | None = None
     image_data: bytes | None = None
@@ -77,7 +77,7 @@ def read_labels(
     files = [path]
     if path.is_dir():
         found = (file for file in path.rglob("*") if file.suffix.lower() == ".json")
-        files = sorted((file for file in found if file.name[0] != "."), key=_by_number)
+        files = sorted((file for file in found if file.name[0] != "."), key=by_number)
     if not files:
         raise InputError("this folder holds no Labelme or COCO file (.json). Check the path.", path)
     keys, met = {name_key(name) for name in names or ()}, set()
@@ -97,14 +97,14 @@ def read_labels(
         if isinstance(content, dict) and "annotations" in content:
             yield from _coco(_parsed(content, _Coco, file), file, folders, wanted, within)
         else:
-            yield _labelme(_parsed(content, _Labelme, file), file, folders, wanted, within)
+            yield _labelme(_parsed(content, Labelme, file), file, folders, wanted, within)
     if unmet := sorted(keys - met):
         raise InputError(
             f"no shape is labelled '{unmet[0]}'. {suggestion(unmet[0], sorted(met))}", path
         )
 
 
-def _by_number(name: object) -> str:
+def by_number(name: object) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(12), str(name))
 
 
@@ -115,7 +115,7 @@ def _parsed(content: Any, form: type[T], file: Path) -> T:
         raise InputError(f"this is not a Labelme or COCO file ({error}).", file) from error
 
 
-def _image(name: str, folders: list[Path], file: Path) -> np.ndarray:
+def labelled_image(name: str, folders: list[Path], file: Path) -> np.ndarray:
     typed = PurePosixPath(name.replace("\\", "/"))
     converted = [typed.stem + suffix for suffix in sorted(IMAGE_SUFFIXES)]
     tails = [str(typed), typed.name, *converted]
@@ -127,7 +127,9 @@ def _image(name: str, folders: list[Path], file: Path) -> np.ndarray:
     )
 
 
-def _blank(image: np.ndarray, width: int | None, height: int | None, file: Path) -> np.ndarray:
+def blank_labels(
+    image: np.ndarray, width: int | None, height: int | None, file: Path
+) -> np.ndarray:
     if width and height and image.shape[:2] != (height, width):
         raise InputError(
             f"an image was {width} x {height} pixels when it was labelled, and is now "
@@ -149,13 +151,13 @@ def _check_count(count: int, file: Path) -> None:
 
 
 def _labelme(
-    content: _Labelme, file: Path, folders: list[Path], wanted: _Wanted, within: str
+    content: Labelme, file: Path, folders: list[Path], wanted: _Wanted, within: str
 ) -> LabelledImage:
     if content.image_data:
         image = read_image(file, content.image_data)
     else:
-        image = _image(content.image_path or f"{file.stem}.png", folders, file)
-    labels = _blank(image, content.image_width, content.image_height, file)
+        image = labelled_image(content.image_path or f"{file.stem}.png", folders, file)
+    labels = blank_labels(image, content.image_width, content.image_height, file)
     instances: dict[object, list[_Shape]] = defaultdict(list)
     for place, shape in enumerate(content.shapes):
         if wanted(shape.label):
@@ -194,9 +196,9 @@ def _coco(
             raise InputError(f"{reason} Export the labels again.", file)
         if wanted(names[annotation.category_id]):
             by_image[annotation.image_id].append(annotation)
-    for entry in sorted(content.images, key=lambda entry: _by_number(entry.file_name)):
-        image = _image(entry.file_name, folders, file)
-        labels = _blank(image, entry.width, entry.height, file)
+    for entry in sorted(content.images, key=lambda entry: by_number(entry.file_name)):
+        image = labelled_image(entry.file_name, folders, file)
+        labels = blank_labels(image, entry.width, entry.height, file)
         _check_count(len(by_image[entry.id]), file)
         for number, annotation in enumerate(by_image[entry.id], 1):
             outline = annotation.segmentation

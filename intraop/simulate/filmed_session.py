@@ -27,7 +27,7 @@ def write_filmed_session(folder: Path, number: int) -> dict[str, object]:
     row: dict[str, object] = {"session": name, "video": (own / "laparoscope.mp4").as_posix()}
     room, behaviour = one_monitor(1.3 + 0.2 * number), Behaviour()
     if number == 1:
-        room, behaviour = two_monitors(), Behaviour(monitors=[(0.6 * _GLASSES_S, 2)])
+        room, behaviour = two_monitors(), Behaviour(monitors=[(_GLASSES_S / 2 + 2, 2)])
         row["assistive_monitor"] = 2
     delays_s = {"gaze": PREDICTION_LEAD_S, "assistant_gaze": PREDICTION_LEAD_S + ASSISTANT_TRAIL_S}
     for wearer, delay_s in delays_s.items():

@@ -115,8 +115,8 @@ def _gaze(pipeline: Pipeline) -> ByPhase:
 
 
 def _on_video(pipeline: Pipeline) -> ByPhase:
-    settings = pipeline.plan.settings
-    return _per_phase(
+    settings, assistive = pipeline.plan.settings, pipeline.plan.row.assistive_monitor
+    found = _per_phase(
         pipeline,
         "gaze",
         "video",
@@ -128,8 +128,15 @@ def _on_video(pipeline: Pipeline) -> ByPhase:
         pipeline.streams.outline("video").size_px,
         settings.gaze,
         settings.protocol,
-        pipeline.plan.row.assistive_monitor,
+        assistive,
     )
+    seen = len(pipeline.mapping.summary("gaze").monitors)
+    if assistive and seen < max(2, assistive):
+        # Monitors are numbered among those that came into view.
+        reason = f"only {seen} monitor came into view, so it is unknown which is the assistive one"
+        empty = Measure.empty("assistive_dwell", "share", reason)
+        return {k: [empty if m.metric == empty.metric else m for m in v] for k, v in found.items()}
+    return found
 
 
 def _brightness(pipeline: Pipeline) -> ByPhase:

@@ -15,8 +15,8 @@ from intraop.datamodel.errors import InputError
 from intraop.datamodel.instruments import Detections
 from intraop.datamodel.progress import Progress
 from intraop.datamodel.video import TRACK_COLUMNS, FrameSource, Predictor
-from intraop.io.models import read_model
 from intraop.study.hotspot import hotspot_model_files, load_hotspot_models
+from intraop.study.instruments import load_detector
 from intraop.study.pipeline import Pipeline
 from intraop.study.plan import Plan
 from intraop.study.steps import Files, Step
@@ -107,7 +107,7 @@ def _track(name: str, detections: Detections, averaging_s: float) -> pd.DataFram
 def _detect(
     video: FrameSource, model: Path | None, max_rate_hz: float, progress: Progress
 ) -> Detections:
-    detector = read_model(model, affordance.InstrumentDetector) if model else None
+    detector = load_detector(model)
     return affordance.detect_instruments(
         video, detector, max_rate_hz=max_rate_hz, progress=progress
     )

@@ -9,7 +9,7 @@ from torch.nn.utils import parametrize
 from intraop.datamodel.progress import Progress, no_progress
 
 
-class _Scaled(nn.Module):
+class Scaled(nn.Module):
     """Holds each filter at unit size, so that a learning rate is a share of the filter's size.
 
     Filters with batch norm folded in differ in size by orders of magnitude.
@@ -50,7 +50,7 @@ def optimise(
     groups: dict[float, list[Tensor]] = {}
     for layer, rate in layers.items():
         layer.requires_grad_(True)
-        parametrize.register_parametrization(layer, "weight", _Scaled(layer.weight))
+        parametrize.register_parametrization(layer, "weight", Scaled(layer.weight))
         for name, parameter in layer.named_parameters():
             groups.setdefault(0.3 * rate if name == "bias" else rate, []).append(parameter)
     optimiser = torch.optim.Adam(

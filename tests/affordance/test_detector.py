@@ -113,7 +113,7 @@ def test_models_say_what_they_are():
     assert "drawn scenes" in InstrumentDetector().trained_on
     for changed, reason in [
         (model[:1000], "not a readable ONNX"),
-        (model.replace(b"intraop.model", b"someone.model"), "no instrument detector"),
+        (model.replace(b"intraop.model", b"someone.model"), "another task"),
         (model.replace(b"intraop.format\x12\x011", b"intraop.format\x12\x012"), "newer format"),
     ]:
         with pytest.raises(InputError, match=reason):

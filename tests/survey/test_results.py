@@ -83,5 +83,5 @@ def test_votes_as_typed(tmp_path):
 def test_serving_without_the_extra_says_what_to_install(built, monkeypatch):
     monkeypatch.setitem(sys.modules, "waitress", None)
     monkeypatch.delitem(sys.modules, "intraop.survey.server", raising=False)
-    with pytest.raises(InputError, match=r"intraop\[survey\]"):
+    with pytest.raises(InputError, match=r"\.\[survey\]"):
         CliRunner().invoke(app, ["survey", "serve", str(built)], catch_exceptions=False)
