@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from typing import Annotated
 
 import typer
@@ -86,6 +87,8 @@ def _options(
 
 def main() -> None:
     os.environ.setdefault("MNE_LOGGING_LEVEL", "ERROR")
+    # joblib replaces a worker whose memory has grown, which loses no work.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs")
     try:
         app()
     except InputError as error:

@@ -95,6 +95,8 @@ def run(
         out.print("Run again without --only to write the results.")
     else:
         tests = results.tables["comparisons"]
+        # Subscales are not corrected for each other, so they make no headline.
+        tests = tests[~tests["metric"].astype(str).str.startswith("surg_tlx_")]
         if len(found := tests[tests["p_holm"] < 0.05]):
             out.print(f"Differences from '{results.reference}' with p_holm below 0.05:")
             show(

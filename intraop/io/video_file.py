@@ -22,6 +22,8 @@ MAX_DURATION_S = 48 * 3600
 _SLACK_S = 1e-7
 _LUMA_FIRST = frozenset({"yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p", "nv12"})
 _FULL_RANGE = 2  # FFmpeg's AVCOL_RANGE_JPEG
+# More than two cores need, so that decoding runs ahead while a reader pauses to think.
+_FRAMES_IN_FLIGHT = 6
 _UNREADABLE = (
     "no picture can be read from this file. If the recorder was switched off while writing it, "
     "repair it first; otherwise check that it is a video and was copied whole."
@@ -72,6 +74,7 @@ class VideoFile:
     def _timed_frames(self, start_s: float) -> shared_decoding.Frames:
         with _opened(self.path) as (container, stream):
             stream.thread_type = "AUTO"
+            stream.thread_count = _FRAMES_IN_FLIGHT
             # Deinterlacing looks at the frame before, wherever the read starts.
             lead_s = 2 / self.rate_hz if self.interlaced else 0.0
             frames = self._decoded_from(container, stream, start_s - lead_s)

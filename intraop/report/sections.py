@@ -89,7 +89,8 @@ def _workload(results: Results) -> Section:
             _tests(tests, "Metric"),
             Listing("Summary by condition", summary, folded=bool(len(tests))),
         ]
-        blocks.append(Section(title, _CAVEATS.get(metric, ""), [drawing, *listings]))
+        drawn = [drawing] if summary["n"].sum() > 1 else []
+        blocks.append(Section(title, _CAVEATS.get(metric, ""), [*drawn, *listings]))
     test = "sign-flip" if results.settings.design.paired else "two-sample permutation"
     text = (
         f"p is the two-sided {test} test, with a 95% interval for the difference. Holm's "

@@ -50,7 +50,8 @@ Every recording, rating and annotation in this study is simulated.
 | dissection | lower `tar`, `ei`, `sge`, `gte` and `instructions`; higher `oa` |
 | all | lower mental and physical demands in the SURG-TLX |
 
-Blink rate and phase length do not differ.
+Blink rate, phase length and the other subscales do not differ. About one uncorrected test in twenty
+falls below 0.05 all the same.
 
 In the sessions with video, the instruments' tips lead the surgeon's gaze by {PREDICTION_LEAD_S} s,
 and the assistant's gaze trails it by {ASSISTANT_TRAIL_S} s.
