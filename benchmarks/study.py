@@ -17,6 +17,7 @@ from alignment import decode, render
 from timing import print_table, time_call, time_command
 
 import intraop
+from intraop.gaze import analyse_gaze
 from intraop.io import read_gaze
 from intraop.simulate import simulate_eyes, write_eeg, write_glasses3
 from intraop.simulate.eeg import CAP_64
@@ -32,11 +33,11 @@ def write_phases(path, start_s, end_s):
 
 
 def write_eeg_beside(gaze, path, **cap):
-    """An EEG that starts 5 s before the glasses and records their sync pulses."""
+    """An EEG that starts 5 s before the glasses and records their sync pulses and blinks."""
     pulses_s = 5 + gaze.sync_edges.query("level == 1")["time_s"]
     markers = pd.DataFrame({"time_s": pulses_s, "marker": "S  1"})
     duration_s = gaze.recorded.total_s + 10
-    blinks_s = np.arange(2, duration_s, 4.3) if cap else ()
+    blinks_s = 5 + analyse_gaze(gaze).blinks.bounds_s.mean(axis=1)
     write_eeg(path, duration_s=duration_s, seed=0, markers=markers, blink_times_s=blinks_s, **cap)
 
 
