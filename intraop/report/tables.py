@@ -93,8 +93,10 @@ def to_xlsx(tables: Mapping[str, pd.DataFrame]) -> bytes:
             cells = [None if pd.isna(value) else value for value in row]
             for place, value in enumerate(cells):
                 if isinstance(value, str) or value in (math.inf, -math.inf):
-                    cells[place] = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", str(value)))
-                    cells[place].data_type = "s"  # or "=1+1" would be stored as a formula
+                    cells[place] = text = WriteOnlyCell(
+                        sheet, ILLEGAL_CHARACTERS_RE.sub(" ", str(value))
+                    )
+                    text.data_type = "s"  # or "=1+1" would be stored as a formula
             sheet.append(cells)
     file = io.BytesIO()
     book.save(file)

@@ -60,7 +60,7 @@ def train_anchors(
             loss = network.grasp_loss(features, truth) if grasps else features.new_zeros(())
             return loss + network.anchor_loss(features, truth, contrastive) if anchors else loss
 
-        network.to(device, memory_format=torch.channels_last)
+        network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         rates = {network.neck: _RATE, network.heads: _RATE, network.encoder.stages[1:]: _RATE / 3}
         optimise(network, rates, next_loss, count, lambda _, done: progress(task, done))
 

@@ -20,7 +20,7 @@ def export_onnx(
         torch.onnx.export(
             network.cpu().eval(),
             tuple(inputs.values()),
-            file,
+            file,  # type: ignore[arg-type]
             input_names=list(inputs),
             output_names=list(outputs),
             opset_version=17,

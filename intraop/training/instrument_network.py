@@ -143,7 +143,7 @@ def train_network(
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     # Without the processor's own bfloat16 instructions it is slower than float32.
     halved = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    network.to(device, memory_format=torch.channels_last)
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def next_loss() -> Tensor:
         examples = [next_example() for _ in range(batch_size)]
@@ -158,4 +158,4 @@ def train_network(
 
     rates = {network.decoder: rate, network.encoder.stages[1:]: 0.3 * rate}
     optimise(network, rates, next_loss, steps, progress)
-    network.to("cpu", memory_format=torch.contiguous_format)
+    network.to("cpu", memory_format=torch.contiguous_format)  # type: ignore[call-overload]

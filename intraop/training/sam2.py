@@ -37,7 +37,7 @@ class Sam2Refiner:
             ) from error
         self._device = "cuda" if torch.cuda.is_available() else "cpu"
         self._network = network.to(self._device).eval()
-        self._side_px = network.config.prompt_encoder_config.image_size
+        self._side_px = network.config.prompt_encoder_config.image_size  # type: ignore[union-attr]
 
     def __call__(
         self, image: np.ndarray, instruments: list[Instrument], area: PictureArea
