@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
 
 from intraop.alignment.features import Picture
 from intraop.alignment.gaze_delay import gaze_delay
@@ -77,7 +78,8 @@ def align_gaze(
     marks = [] if corners is None else _marks(corners, lens, scene.size_px[0], video.size_px)
     points = np.empty((2, 0)) if sync_points is None else checked_points(*sync_points)
 
-    stretches = find_stretches(gaze, scenes, video, index, lens, rays, marks, points, progress)
+    with threadpool_limits(1):  # idle BLAS threads spin, and take a core from the decoders
+        stretches = find_stretches(gaze, scenes, video, index, lens, rays, marks, points, progress)
     runs = [run for stretch in stretches for run in stretch.runs]
     if not any(run.sightings for run in runs):
         raise NoMatchError(_NO_MATCH)

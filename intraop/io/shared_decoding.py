@@ -8,7 +8,7 @@ behind the pass, decodes for itself. Either way a job gets the same frames.
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,7 +18,7 @@ Frames = Generator[tuple[float, Any], None, None]
 Decode = Callable[[float], Frames]
 """Gives a file's times and frames, from the given time or before."""
 
-_LONG_READ_S = 5.0
+LONG_READ_S = 5.0
 _AHEAD_FRAMES = 24
 _EARLY_S = 1e-3
 
@@ -85,7 +85,7 @@ class _Pass:
     def _advance(self, reads: list[_Read]) -> None:
         first = min(reads, key=lambda read: read.place)
         number = first.place[0]
-        if not self._source or first.place > (self._place[0], self._place[1] + _LONG_READ_S):
+        if not self._source or first.place > (self._place[0], self._place[1] + LONG_READ_S):
             self._source, self._place = first.decode(first.place[1]), first.place
         try:
             frame = next(self._source, None)
@@ -105,16 +105,17 @@ class _Pass:
 _seat: ContextVar[tuple[_Pass, int] | None] = ContextVar("seat", default=None)
 
 
-def decoded(
-    path: Path, start_s: float, end_s: float, decode: Decode
-) -> tuple[Frames, AbstractContextManager[Any]]:
-    """A file's frames from `start_s` or before, and the lock to hold while converting one."""
+def join(
+    path: Path, start_s: float, decode: Decode
+) -> tuple[Frames, AbstractContextManager[Any]] | None:
+    """The pass's frames from `start_s` or before, and the lock to hold while converting one.
+
+    None unless this thread is a job of a pass over this file.
+    """
     seat = _seat.get()
     if seat is None or path not in seat[0].paths:
-        return decode(start_s), nullcontext()
+        return None
     shared, job = seat
-    if end_s - max(start_s, 0) < _LONG_READ_S:
-        return decode(start_s), nullcontext()
     place = shared.paths.index(path), max(start_s, 0) - _EARLY_S
     return shared.frames(job, _Read(place, decode)), shared.converting
 

@@ -1,8 +1,8 @@
 """One video file through PyAV: its true times, and its frames as arrays."""
 
 import math
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -15,6 +15,7 @@ from av.video.reformatter import VideoReformatter
 
 from intraop.datamodel.errors import InputError
 from intraop.io import shared_decoding
+from intraop.io.read_ahead import read_ahead
 
 MAX_FRAME_PIXELS = 8192 * 4320
 MAX_DURATION_S = 48 * 3600
@@ -22,8 +23,10 @@ MAX_DURATION_S = 48 * 3600
 _SLACK_S = 1e-7
 _LUMA_FIRST = frozenset({"yuv420p", "yuv422p", "yuv444p", "yuvj420p", "yuvj422p", "nv12"})
 _FULL_RANGE = 2  # FFmpeg's AVCOL_RANGE_JPEG
-# More than two cores need, so that decoding runs ahead while a reader pauses to think.
-_FRAMES_IN_FLIGHT = 6
+# Decoding runs this far ahead, so that no core rests while a reader pauses to think.
+_AHEAD_FRAMES = 64
+_AHEAD_BYTES = 32_000_000
+_MAX_DECODER_THREADS = 6
 _UNREADABLE = (
     "no picture can be read from this file. If the recorder was switched off while writing it, "
     "repair it first; otherwise check that it is a video and was copied whole."
@@ -56,25 +59,32 @@ class VideoFile:
         end_s = min(end_s, self.duration_s)
         # Slots start a quarter of a frame early, so that jitter cannot put two frames in one.
         early_s = 0.25 / self.rate_hz
-        reformatter = VideoReformatter()
-        latest_s = latest_slot = -math.inf
-        frames, converting = shared_decoding.decoded(self.path, start_s, end_s, self._timed_frames)
-        with closing(frames):
-            for time_s, frame in frames:
-                if time_s >= end_s - _SLACK_S:
-                    return
-                slot = math.floor((time_s + early_s) * max_rate_hz) if max_rate_hz else time_s
-                if time_s < start_s - _SLACK_S or time_s <= latest_s or slot <= latest_slot:
-                    continue
-                latest_s, latest_slot = time_s, slot
-                with converting:
-                    image = _image(frame, reformatter, size_px, grey)
-                yield time_s, image
+        is_long = end_s - max(start_s, 0) >= shared_decoding.LONG_READ_S
+        shared = is_long and shared_decoding.join(self.path, start_s, self._timed_frames)
+        frames, converting = shared or (self._timed_frames(start_s), nullcontext())
+
+        def wanted() -> Generator[tuple[float, np.ndarray], None, None]:
+            reformatter = VideoReformatter()
+            latest_s = latest_slot = -math.inf
+            with closing(frames):
+                for time_s, frame in frames:
+                    if time_s >= end_s - _SLACK_S:
+                        return
+                    slot = math.floor((time_s + early_s) * max_rate_hz) if max_rate_hz else time_s
+                    if time_s < start_s - _SLACK_S or time_s <= latest_s or slot <= latest_slot:
+                        continue
+                    latest_s, latest_slot = time_s, slot
+                    with converting:
+                        image = _image(frame, reformatter, size_px, grey)
+                    yield time_s, image
+
+        ahead = np.clip(_AHEAD_BYTES // (math.prod(size_px) * (1 if grey else 3)), 1, _AHEAD_FRAMES)
+        return read_ahead(wanted(), ahead) if is_long and not shared else wanted()
 
     def _timed_frames(self, start_s: float) -> shared_decoding.Frames:
         with _opened(self.path) as (container, stream):
             stream.thread_type = "AUTO"
-            stream.thread_count = _FRAMES_IN_FLIGHT
+            stream.thread_count = min(cv2.getNumberOfCPUs(), _MAX_DECODER_THREADS)
             # Deinterlacing looks at the frame before, wherever the read starts.
             lead_s = 2 / self.rate_hz if self.interlaced else 0.0
             frames = self._decoded_from(container, stream, start_s - lead_s)
