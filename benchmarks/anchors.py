@@ -1,4 +1,4 @@
-"""Attachment anchors on simulated scenes: spread, accuracy on unseen scenes, and speed.
+"""Attachment anchors on simulated scenes: spread, and accuracy on unseen scenes.
 
 Needs the `train` extra. docs/anchors.md gives `--steps 1000 --ablations`, which takes longer.
 """
@@ -6,7 +6,7 @@ Needs the `train` extra. docs/anchors.md gives `--steps 1000 --ablations`, which
 import argparse
 
 import numpy as np
-from timing import print_table, time_call
+from timing import print_table
 
 from intraop.affordance.anchors import frames_of_reference, spread_table
 from intraop.affordance.grasp_scores import HIT_RADIUS, score_grasps
@@ -39,20 +39,13 @@ def main():
     training, unseen = simulate_grasps(600, seed=0), simulate_grasps(900, seed=2)
     print_table(spread_table(training).to_dict("records"))
 
-    models, cost = time_call(train_anchors, training, VARIANTS, steps=options.steps)
-    costs = [{"work": f"train three variants, {options.steps} steps", **vars(cost)}]
+    models = train_anchors(training, VARIANTS, steps=options.steps)
     for aid in ("contrastive", "warp") if options.ablations else ():
         trained = train_anchors(training, steps=options.steps, **{aid: False})
         models[f"radial, no {aid}"] = trained["radial"]
     rows = [{"model": "dissection point", **score_grasps(unseen, None)}]
     rows += [{"model": name, **score_grasps(unseen, GraspModel(m))} for name, m in models.items()]
     print_table([*rows, {"model": "true anchor", **true_anchor_scores(training, unseen)}])
-
-    model = GraspModel(models["radial"])
-    for count in (90, 900):
-        _, cost = time_call(score_grasps, unseen[:count], model)
-        costs.append({"work": f"predict {count} pictures", **vars(cost)})
-    print_table(costs)
 
 
 if __name__ == "__main__":

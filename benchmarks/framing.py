@@ -1,18 +1,9 @@
-"""Auto-framing at 1080p: speed beside plain re-encoding, and steadiness on a noisy target."""
-
-import tempfile
-from pathlib import Path
+"""Auto-framing at 1080p: steadiness on a noisy target."""
 
 import numpy as np
-import pandas as pd
-from timing import print_table, time_call, time_command
+from timing import print_table
 
 from intraop.affordance.framing import Framer
-from intraop.datamodel.video import Frame
-from intraop.io.video import open_video
-from intraop.io.video_writer import write_video
-from intraop.simulate.laparoscope import simulate_laparoscope
-from intraop.study.framing import frame_video
 
 SIZE_PX = (1920, 1080)
 RATE_HZ = 25
@@ -45,34 +36,5 @@ def steadiness():
         }
 
 
-def speed(folder):
-    laparoscope = simulate_laparoscope(4, seed=3, size_px=SIZE_PX)
-    images = [frame.image for frame in laparoscope.frames()]
-    images += images[::-1]
-    for duration_s in (4, 40):
-        video, output, targets = folder / "in.mp4", folder / "out.mp4", folder / "targets.csv"
-        times_s = np.arange(duration_s * RATE_HZ) / RATE_HZ
-        write_video(video, (Frame(t, images[n % len(images)]) for n, t in enumerate(times_s)))
-        track = pd.DataFrame({"time_s": times_s, "x_px": 960 + 300 * np.sin(times_s), "y_px": 450})
-        track.to_csv(targets, index=False)
-        frames = open_video(video).frames()
-        _, peer = time_call(write_video, folder / "copy.mp4", frames, preset="superfast")
-        crops, call = time_call(frame_video, video, output, track)
-        assert len(crops) == len(times_s)
-        costs = {
-            "decode and encode only": peer,
-            "frame_video with targets": call,
-            "intraop frame": time_command("frame", video, "-o", output),
-            "intraop frame --side-by-side": time_command(
-                "frame", video, "--side-by-side", "-o", output
-            ),
-        }
-        for work, cost in costs.items():
-            ratios = {"x real time": duration_s / cost.wall_s, "x peer": cost.wall_s / peer.wall_s}
-            yield {"work": work, "video_s": duration_s, **vars(cost), **ratios}
-
-
 if __name__ == "__main__":
     print_table(list(steadiness()))
-    with tempfile.TemporaryDirectory() as scratch:
-        print_table(list(speed(Path(scratch))))

@@ -7,6 +7,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+COMMAND = Path(sys.executable).with_name("intraop")
+
 
 @dataclass(frozen=True)
 class Cost:
@@ -27,14 +29,18 @@ def time_command(*words):
     # A child starts with its parent's peak memory, so a small process stands between.
     probe = (
         "import resource, subprocess, sys;"
-        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+        "subprocess.run(sys.argv[1:], check=True, stdout=sys.stderr);"
         "use = resource.getrusage(resource.RUSAGE_CHILDREN);"
         "print(use.ru_utime + use.ru_stime, use.ru_maxrss)"
     )
-    command = [Path(sys.executable).with_name("intraop"), *words]
+    # As on a user's machine, Python compiles each module once.
+    compiling = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
     start_s = time.perf_counter()
     done = subprocess.run(
-        [sys.executable, "-S", "-c", probe, *map(str, command)], capture_output=True, text=True
+        [sys.executable, "-S", "-c", probe, COMMAND, *map(str, words)],
+        capture_output=True,
+        text=True,
+        env=compiling,
     )
     wall_s = time.perf_counter() - start_s
     if done.returncode:
@@ -45,6 +51,7 @@ def time_command(*words):
 
 def print_table(rows):
     """Print a list of dictionaries as a Markdown table."""
+    rows = list(rows)
     columns = list(dict.fromkeys(name for row in rows for name in row))
     lines = [columns, ["---"] * len(columns)]
     lines += [[_cell(row.get(name)) for name in columns] for row in rows]

@@ -1,34 +1,26 @@
-"""How fast recordings are read, beside what users would run instead. All inputs are simulated.
+"""How fast each format is read, beside what users would run instead."""
 
-python benchmarks/reading.py [--minutes 5 90]
-"""
-
-import argparse
-import gzip
-import json
 import struct
-import tempfile
-from pathlib import Path
 
 import mne
 import numpy as np
 import pandas as pd
 import pyxdf
-from timing import print_table, time_call, time_command
 
-from intraop.io import check_eeg, check_gaze, read_eeg, read_gaze
+from intraop.io import read_eeg, read_gaze
 from intraop.simulate.eyes import simulate_eyes
-from intraop.simulate.glasses import write_glasses2, write_glasses3
+from intraop.simulate.glasses import write_glasses2
+from speed.gaze import parse_lines
+from speed.row import Peer, measure, row, seconds
 
 LABELS = mne.channels.make_standard_montage("biosemi64").ch_names
 RATE_HZ = 500
 
 
-def json_lines(folder):
-    for path in [*folder.glob("gazedata.gz"), *folder.glob("segments/*/livedata.json.gz")]:
-        with gzip.open(path, "rt") as file:
-            for line in file:
-                json.loads(line)
+def rows(scratch, kept):
+    for part in (gaze_rows, eeg_rows):
+        for minutes in (5, 90):
+            yield from part(scratch, minutes)
 
 
 def write_pro_lab(samples, path):
@@ -52,21 +44,20 @@ def write_pro_lab(samples, path):
 
 def gaze_rows(folder, minutes):
     gaze = simulate_eyes(60 * minutes, seed=minutes).gaze
-    write_glasses3(gaze, folder / "g3")
     write_glasses2(gaze, folder / "g2")
     write_pro_lab(gaze.samples, folder / "lab.tsv")
     gaze.samples.round(6).to_csv(folder / "plain.csv", index=False)
-    for name, path, peer_name, peer in [
-        ("Glasses 3", "g3", "json.loads on each gaze line", json_lines),
-        ("Glasses 2", "g2", "json.loads on each line", json_lines),
-        ("Pro Lab", "lab.tsv", "pandas.read_csv", lambda p: pd.read_csv(p, sep="\t")),
-        ("Plain table", "plain.csv", "pandas.read_csv", pd.read_csv),
+    for name, path, *peer in [
+        ("Glasses 2", folder / "g2", "`json.loads`", parse_lines),
+        ("Pro Lab", folder / "lab.tsv", "`read_csv`", lambda path: pd.read_csv(path, sep="\t")),
+        ("plain table", folder / "plain.csv", "`read_csv`", pd.read_csv),
     ]:
-        command = time_command("gaze", folder / path, "-o", folder / "out.csv")
-        yield compared(name, minutes, folder / path, check_gaze, read_gaze, peer_name, peer) | {
-            "`intraop gaze`, s": command.wall_s,
-            "its peak MB": command.peak_mb,
-        }
+        yield measure(
+            *("gaze", f"{name}, {minutes} min", path),
+            call=lambda _, path=path: read_gaze(path),
+            output=".csv",
+            peer=Peer.timed(*peer, path),
+        )
 
 
 def write_eeg(folder, minutes):
@@ -109,38 +100,13 @@ def every_sample(raw):
 def eeg_rows(folder, minutes):
     write_eeg(folder, minutes)
 
-    def ours(path):
-        every_sample(read_eeg(path).raw)
-
     def with_mne(path):
         every_sample(mne.io.read_raw(path, verbose="error"))
 
-    yield compared("BrainVision", minutes, folder / "a.vhdr", check_eeg, ours, "MNE", with_mne)
-    yield compared("EDF", minutes, folder / "a.edf", check_eeg, ours, "MNE", with_mne)
-    yield compared("XDF", minutes, folder / "a.xdf", check_eeg, ours, "pyxdf", pyxdf.load_xdf)
-
-
-def compared(name, minutes, path, check, ours, peer_name, peer):
-    check(path)  # so that imports are not timed
-    read_s, peer_s = time_call(ours, path)[1].cpu_s, time_call(peer, path)[1].cpu_s
-    return {
-        "Format": name,
-        "Minutes": minutes,
-        "Check, CPU s": time_call(check, path)[1].cpu_s,
-        "Read, CPU s": read_s,
-        "Peer": peer_name,
-        "Peer, CPU s": peer_s,
-        "Read / peer": read_s / peer_s,
-    }
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--minutes", type=int, nargs="+", default=[5, 90])
-    lengths = parser.parse_args().minutes
-    for measure in (gaze_rows, eeg_rows):
-        rows = []
-        for minutes in lengths:
-            with tempfile.TemporaryDirectory() as scratch:
-                rows += measure(Path(scratch), minutes)
-        print_table(rows)
+    for name, path, *peer in [
+        ("BrainVision", folder / "a.vhdr", "MNE", with_mne),
+        ("EDF", folder / "a.edf", "MNE", with_mne),
+        ("XDF", folder / "a.xdf", "pyxdf", pyxdf.load_xdf),
+    ]:
+        read_s = seconds(lambda path: every_sample(read_eeg(path).raw), path)
+        yield row("Read EEG", f"{name}, {minutes} min", read_s, peer=Peer.timed(*peer, path))

@@ -1,0 +1,1 @@
+"""The parts of run.py. Each takes a scratch folder and one for kept videos, and yields rows."""
