@@ -30,7 +30,11 @@ _WHOLE = ((-np.inf, np.inf),)
 class Links:
     def __init__(self, streams: Streams, mapping: Mapping) -> None:
         self._streams, self._mapping, self._row = streams, mapping, streams.row
-        self.timeline = Timeline(
+
+    @property
+    def timeline(self) -> Timeline:
+        # Not kept, since a cycle of references would hold a finished session's signals in memory.
+        return Timeline(
             self._link, lambda s: [start for start, _ in self._pieces(s)[1:]], self.stated
         )
 

@@ -1,3 +1,4 @@
+import gc
 import logging
 import shutil
 
@@ -9,6 +10,7 @@ from small_study import GLASSES_START_S, SETTINGS, edit_sessions, write_session
 import intraop
 from intraop import InputError, Intervals, Study
 from intraop.simulate import write_eeg
+from intraop.study.steps import Step
 
 EEG = ["tar", "ei", "oa"]
 GAZE = ["ipa", "pupil_mm", "blink_rate"]
@@ -215,3 +217,17 @@ def test_text_quoted_from_a_refused_table_is_not_shareable(folder):
     assert "Dr Smith" in str(problem)
     assert "row 2" in problem.reason
     assert not any("Smith" in table.to_csv() for table in result.tables.values())
+
+
+def test_a_finished_session_leaves_no_signals_in_memory(folder):
+    def held():
+        return sum(isinstance(each, Step) for each in gc.get_objects())
+
+    gc.collect()
+    gc.disable()  # in a long run, the collector seldom looks at old objects
+    try:
+        before = held()
+        assert not Study.load(folder)["op0"].result().problems
+        assert held() == before
+    finally:
+        gc.enable()
