@@ -1,6 +1,7 @@
 """The steps that map a wearer's gaze onto the laparoscopic video."""
 
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -47,6 +48,7 @@ def sync_times_s(plan: Plan, source: str, target: str) -> Points | None:
 class Mapping:
     def __init__(self, streams: Streams) -> None:
         self._streams, self._plan, self._row = streams, streams.plan, streams.row
+        self._scene_videos = cache(io.scene_videos)
 
     def scene_files(self, stream: str) -> list[Path]:
         """The scene videos that the session uses: none without a video to map onto."""
@@ -54,7 +56,7 @@ class Mapping:
             return []
         recording = getattr(self._row, f"{stream}_recording") or None
         try:
-            return io.scene_videos(getattr(self._row, stream), recording=recording)
+            return self._scene_videos(getattr(self._row, stream), recording=recording)
         except InputError:  # reported when the recording is read
             return []
 

@@ -1,7 +1,7 @@
 """The steps that look at one stream alone, in its own time."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -39,6 +39,7 @@ class Streams:
         self.plan, self.progress = plan, progress
         self.row, self.settings, self.cache = plan.row, plan.settings, plan.cache
         self._steps: dict[str, Step] = {}
+        self._list_files = cache(_list_files)
 
     def step(self, name: str, *arguments: object, stored: bool = True, **unkeyed: object) -> Step:
         """The session's step of this name, made on first use."""
@@ -51,8 +52,7 @@ class Streams:
         path = getattr(self.row, stream)
         if path is None:
             raise KeyError(f"session '{self.row.session}' has no {stream}")
-        listing = {"eeg": "eeg_files", "video": "video_files"}.get(stream, "gaze_files")
-        return Files(path, getattr(io, listing)(path))
+        return self._list_files(stream, path)
 
     @cached_property
     def eeg(self) -> Step[Eeg]:
@@ -99,6 +99,11 @@ class Streams:
         if stream == "eeg":
             return self.step(name, _eeg_outline, self.eeg).value
         return self.step(name, _video_outline, self.video).value
+
+
+def _list_files(stream: str, path: Path) -> Files:
+    listing = {"eeg": "eeg_files", "video": "video_files"}.get(stream, "gaze_files")
+    return Files(path, getattr(io, listing)(path))
 
 
 def _read_eeg(path: Path, accept_truncated: bool, stream: str) -> Eeg:
