@@ -25,6 +25,7 @@ from intraop.study.folder import StudyFolder, read_study_folder
 from intraop.study.measuring import is_built_in
 from intraop.study.plan import CACHE_FOLDER, Plan, UserMetric
 from intraop.study.predictions import RESERVED_NAMES
+from intraop.study.references import references
 from intraop.study.running import run_sessions
 from intraop.study.session import Session
 from intraop.study.steps import Step
@@ -195,6 +196,7 @@ class Study:
             )
             tables |= {f"annotation_{name}": table for name, table in evaluation.tables.items()}
             text["Annotations"] = evaluation.methods
+        text |= references(text.values())
         table, pooled = combining.centre_bias(rows, sessions)
         tables |= {"centre_bias": table} if pooled else {}
         return Results(settings, reference, tables, sessions, problems, text, pooled)
