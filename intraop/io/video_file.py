@@ -84,7 +84,7 @@ class VideoFile:
     def _timed_frames(self, start_s: float) -> shared_decoding.Frames:
         with _opened(self.path) as (container, stream):
             stream.thread_type = "AUTO"
-            stream.thread_count = min(cv2.getNumberOfCPUs(), _MAX_DECODER_THREADS)
+            stream.thread_count = min(cv2.getNumThreads(), _MAX_DECODER_THREADS)
             # Deinterlacing looks at the frame before, wherever the read starts.
             lead_s = 2 / self.rate_hz if self.interlaced else 0.0
             frames = self._decoded_from(container, stream, start_s - lead_s)

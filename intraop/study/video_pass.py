@@ -2,6 +2,8 @@
 
 from contextlib import suppress
 
+from threadpoolctl import threadpool_limits
+
 from intraop.datamodel.errors import InputError
 from intraop.datamodel.sessions import WEARERS
 from intraop.io.shared_decoding import run_together
@@ -26,4 +28,5 @@ def read_video_once(pipeline: Pipeline) -> None:
             mapping.index.done()
             streams.gaze().done()
             paths = [file.path for file in streams.video.value.files]
-            run_together(paths, [step.done for step in waiting])
+            with threadpool_limits(1):  # else the wearers' own limits, ending in any order, stay on
+                run_together(paths, [step.done for step in waiting])

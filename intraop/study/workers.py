@@ -40,10 +40,10 @@ class Workers:
         self, function: Callable[[T], R], items: Sequence[T]
     ) -> Iterator[tuple[int, R | None]]:
         def run(places: list[int]) -> Iterator[tuple[int, R]]:
-            pool = joblib.Parallel(
-                self._count(len(items)), return_as="generator_unordered", batch_size=1
-            )
-            return pool(joblib.delayed(_placed)(function, place, items[place]) for place in places)
+            jobs = self._count(len(items))
+            pool = joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1)
+            threads = max(1, joblib.cpu_count() // min(jobs, len(places)))
+            return pool(joblib.delayed(_placed)(function, n, items[n], threads) for n in places)
 
         waiting = list(range(len(items)))
         with suppress(BrokenExecutor):
@@ -75,5 +75,8 @@ class Workers:
                     yield futures[future], None
 
 
-def _placed(function: Callable[[T], R], place: int, item: T) -> tuple[int, R]:
+def _placed(function: Callable[[T], R], place: int, item: T, threads: int) -> tuple[int, R]:
+    import cv2
+
+    cv2.setNumThreads(threads)  # the video decoders follow it; joblib limits only BLAS and OpenMP
     return place, function(item)

@@ -1,12 +1,16 @@
 import json
+import re
 import zipfile
 
+import cv2
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
 from small_study import SETTINGS, edit_sessions, intraop
 
 from intraop import InputError, Study
+from intraop.study.workers import Workers
 
 
 def run(folder):
@@ -161,3 +165,16 @@ def test_eegmat_gives_the_reference_values(data, tmp_path, no_figures):
     tar = run(tmp_path).tables["comparisons"].set_index("metric").loc["tar"]
     np.testing.assert_allclose([tar["difference"], tar["dz"]], [0.283, 0.621], rtol=0.02)
     assert tar["p"] < 0.05
+
+
+def test_the_references_are_the_works_that_the_methods_cite(folder, no_figures):
+    run(folder)
+    text, listed = (folder / "results/methods.md").read_text("utf-8").split("## References")
+    cited = set(re.findall(r"([\w-]+)(?: et al\.|–Shen)", text))
+    assert {"Duchowski", "Chao"} <= cited
+    assert set(re.findall(r"^- ([\w-]+)", listed, re.MULTILINE)) == cited
+
+
+def test_jobs_share_out_the_threads_for_video():
+    threads = [n for _, n in Workers(jobs=2).map(lambda _: cv2.getNumThreads(), range(4))]
+    assert set(threads) == {max(1, joblib.cpu_count() // 2)}
