@@ -7,7 +7,7 @@ import pandas as pd
 
 from intraop.alignment.head_motion import HeadPath
 from intraop.alignment.lens import homogeneous, unit
-from intraop.alignment.scene_tracking import Run
+from intraop.alignment.sightings import Run
 from intraop.datamodel.alignment import STATUSES
 
 _CROP_DOUBT_DEG_S = 1.0

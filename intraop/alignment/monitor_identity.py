@@ -9,7 +9,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from intraop.alignment.head_motion import HeadPath
 from intraop.alignment.lens import homogeneous, unit
-from intraop.alignment.scene_tracking import Run, Sighting
+from intraop.alignment.sightings import Run, Sighting
 
 _MAX_DOUBT_DEG = 20.0
 _NEAR_S = 12.0

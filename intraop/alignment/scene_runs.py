@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 
 from intraop.alignment.scene_search import BURST_S, Lock, SceneSearch
-from intraop.alignment.scene_tracking import GazeRays, Mark, Run, SceneTracker
+from intraop.alignment.scene_tracking import GazeRays, Mark, SceneTracker
+from intraop.alignment.sightings import Run
 from intraop.datamodel.progress import Progress
 
 _FIRST_PROBE_STEP_S = 2.0

@@ -1,17 +1,17 @@
 """Following the head and every monitor through a stretch of scene video."""
 
-from array import array
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from intraop.alignment.features import Picture, find_pictures, scene_features, video_features
-from intraop.alignment.head_motion import HeadPath, HeadTracker
+from intraop.alignment.head_motion import HeadTracker
 from intraop.alignment.lens import Lens, homogeneous, pyramid, unit, widened
 from intraop.alignment.monitor import FrameWindow, Moment, Monitor
 from intraop.alignment.scene_search import Lock, SceneSearch
+from intraop.alignment.sightings import SURROUND_PX, Run, SightingLog
 from intraop.alignment.video_index import working_width_px
 
 _WATCHED_STEP_S = 0.18
@@ -21,8 +21,6 @@ _LOST_S = 1.5
 _FORGOTTEN_S = 30.0
 _DOUBTED_S = 4.0
 _LARGE_PICTURE_PX = 180
-_MIN_POSES = 3
-_SURROUND_PX = (30, 18)
 
 
 @dataclass(frozen=True)
@@ -47,63 +45,6 @@ class Mark:
     time_s: float
     monitor: int
     picture: Picture
-
-
-@dataclass(frozen=True)
-class Sighting:
-    """A stretch in which one monitor was followed without being lost."""
-
-    poses: np.ndarray
-    """Rows of the time, the box on screen and the nine values of the pose in the room."""
-    matches: np.ndarray
-    """Rows of the time, the offset and the frame's length."""
-    surround: np.ndarray
-    """The room round the screen, to know it again by: summed grey, and times in view."""
-    marked_as: int | None
-
-
-@dataclass
-class _Log:
-    """A sighting as it is written, packed tightly since it can last for hours."""
-
-    poses: array = field(default_factory=lambda: array("d"))
-    matches: array = field(default_factory=lambda: array("d"))
-    surround: np.ndarray = field(default_factory=lambda: np.zeros((*_SURROUND_PX[::-1], 2)))
-    marked_as: int | None = None
-
-    def sighting(self) -> Sighting:
-        poses, matches = np.reshape(self.poses, (-1, 14)), np.reshape(self.matches, (-1, 3))
-        return Sighting(poses, matches, self.surround, self.marked_as)
-
-
-@dataclass(frozen=True)
-class Run:
-    """What was seen while one part of the video was on screen."""
-
-    part: int
-    head: HeadPath
-    sightings: list[Sighting]
-    in_step_s: float
-    """The last time at which a monitor kept step with the video."""
-    next_lock: Lock | None
-    """Where the video was found instead, if the run ended because it was lost."""
-
-    def until(self, end_s: float) -> "Run":
-        kept = self.head.time_s <= end_s
-        head = HeadPath(
-            self.head.time_s[kept], self.head.rotations[kept], self.head.doubt_deg[kept]
-        )
-        sightings = [
-            replace(
-                sighting,
-                poses=sighting.poses[sighting.poses[:, 0] <= end_s],
-                matches=sighting.matches[sighting.matches[:, 0] <= end_s],
-            )
-            for sighting in self.sightings
-        ]
-        return replace(
-            self, head=head, sightings=[s for s in sightings if len(s.poses) >= _MIN_POSES]
-        )
 
 
 @dataclass
@@ -136,7 +77,7 @@ class SceneTracker:
         self._marks.sort(key=lambda mark: mark.time_s)
         self._head = HeadTracker(search.lens, search.gyroscope)
         self._monitors: list[Monitor] = []
-        self._logs: list[_Log] = []
+        self._logs: list[SightingLog] = []
         self._offset_s = lock.offset_s
         self._in_step_s = self._gaze_checked_s = -np.inf
         self._at_gaze = _Backoff(0.25, 2.0, 1.3)
@@ -257,7 +198,7 @@ class SceneTracker:
     def _welcome(self, monitor: Monitor, moment: Moment) -> None:
         """Start a sighting, in place of any monitor that was thought to be here."""
         monitor.sighting = len(self._logs)
-        self._logs.append(_Log())
+        self._logs.append(SightingLog())
         if monitor not in self._monitors:
             self._monitors = [monitor, *self._monitors]
         self._drop_copies(monitor)
@@ -275,10 +216,10 @@ class SceneTracker:
         sighting = self._logs[monitor.sighting]
         box = monitor.screen(self._video_px)
         if len(sighting.poses) // 14 % 16 == 0:
-            fine_px = (4 * _SURROUND_PX[0], 4 * _SURROUND_PX[1])
+            fine_px = (4 * SURROUND_PX[0], 4 * SURROUND_PX[1])
             room = self._lens.rectify(moment.levels, monitor.pose(moment), widened(box, 1), fine_px)
             layers = np.dstack([room, room > 0]).astype(np.float32)
-            sighting.surround += cv2.resize(layers, _SURROUND_PX, interpolation=cv2.INTER_AREA)
+            sighting.surround += cv2.resize(layers, SURROUND_PX, interpolation=cv2.INTER_AREA)
         sighting.poses.extend([moment.time_s, *box, *monitor.room_pose.ravel()])
 
     def _check_gaze(self, moment: Moment) -> None:

@@ -10,7 +10,8 @@ from intraop.alignment.lens import Lens
 from intraop.alignment.scene_clock import MIN_MATCHES, agrees, fit_pieces
 from intraop.alignment.scene_runs import SceneRuns
 from intraop.alignment.scene_search import Lock, SceneSearch
-from intraop.alignment.scene_tracking import GazeRays, Mark, Run
+from intraop.alignment.scene_tracking import GazeRays, Mark
+from intraop.alignment.sightings import Run
 from intraop.alignment.sync_points import clock_from_points, locate
 from intraop.alignment.video_index import VideoIndex
 from intraop.datamodel.clocks import Clock, ClockSegment

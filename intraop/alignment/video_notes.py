@@ -78,7 +78,7 @@ def alignment_methods(settings: AlignmentSettings) -> str:
 
 def _delay_note(alignment: Alignment, given: bool) -> str:
     delay = alignment.gaze_to_scene
-    estimate = f"{1000 * delay.estimated_s:.0f} ± {1000 * delay.standard_error_s:.0f} ms"
+    estimate = f"{1000 * delay.estimated_s:z.0f} ± {1000 * delay.standard_error_s:.0f} ms"
     if given:
         check = "" if math.isnan(delay.estimated_s) else f" (head turns suggest {estimate})"
         used = f"gaze_to_scene_s is set to {1000 * delay.applied_s:g} ms{check}."
