@@ -43,6 +43,12 @@ def test_every_command_and_option_is_documented():
     assert not lacking
 
 
+def test_every_command_is_in_the_table_of_speeds():
+    table = (ROOT / "docs/benchmarks.md").read_text("utf-8")
+    names = [words.removeprefix("intraop ") for words, _ in commands(typer.main.get_command(app))]
+    assert not [name for name in names if f"| `{name}` |" not in table]
+
+
 def anchors(page):
     titles = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}

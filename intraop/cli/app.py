@@ -2,7 +2,6 @@
 
 import os
 import sys
-import warnings
 from typing import Annotated
 
 import typer
@@ -87,8 +86,6 @@ def _options(
 
 def main() -> None:
     os.environ.setdefault("MNE_LOGGING_LEVEL", "ERROR")
-    # joblib replaces a worker whose memory has grown, which loses no work.
-    warnings.filterwarnings("ignore", "A worker stopped while some jobs")
     try:
         app()
     except InputError as error:

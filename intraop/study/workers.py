@@ -1,5 +1,6 @@
 """Where work runs: in this process, in several, or on a Dask cluster."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import suppress
@@ -45,6 +46,8 @@ class Workers:
             threads = max(1, joblib.cpu_count() // min(jobs, len(places)))
             return pool(joblib.delayed(_placed)(function, n, items[n], threads) for n in places)
 
+        # joblib replaces a worker whose memory has grown, which loses no work.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
         waiting = list(range(len(items)))
         with suppress(BrokenExecutor):
             for place, result in run(waiting.copy()):
