@@ -2,7 +2,7 @@
 
     python benchmarks/run.py [PART ...] [--keep DIR]
 
-Needs every extra and the `peers` dependency group, 40 GB of temporary space and a quiet machine.
+Needs every extra and the `peers` dependency group, 30 GB of temporary space and a quiet machine.
 Inputs are simulated. With INTRAOP_TEST_DATA, the public operating room is aligned too.
 """
 

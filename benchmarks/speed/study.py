@@ -53,8 +53,7 @@ def _one_session(study, minutes):
         peer=Peer.timed("reading them", read),
     )
     session = intraop.Study.load(study)["op0"]
-    session.overrule_component(1, "keep")  # the first decision has the EEG cleaned again
-    session.metrics()
+    session.overrule_component(1, "keep")  # the slow case: after a decision, EEG is cleaned again
     yield measure(
         *("component", given, study, "op0", 1, "keep"),
         call=lambda: session.overrule_component(1, "keep"),

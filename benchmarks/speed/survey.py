@@ -20,7 +20,7 @@ def rows(scratch, kept):
     operation, videos = simulate_laparoscope(30, seed=1), scratch / "videos.csv"
     write_video(scratch / "video.mp4", operation.frames())
     operation.target.to_csv(scratch / "tips.csv", index=False)
-    for count in (4, 1):
+    for count in (1, 4):
         videos.write_text("video,tips\n" + "video.mp4,tips.csv\n" * count)
         yield measure(
             *("survey build", f"{count} × 30 s, 540p", videos, "--versions", 1),
@@ -28,6 +28,7 @@ def rows(scratch, kept):
             output="",
         )
     folder = scratch / "survey"
+    videos.write_text("video,tips\nvideo.mp4,tips.csv\n")
     survey = build_survey(videos, folder, versions=1)
     for people in (30, 1000):
         given = f"{people} people"

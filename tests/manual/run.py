@@ -4,7 +4,7 @@
 
 Each page gets a new folder in FOLDER, holding the files that its examples name. This needs every
 extra, R with coin, lmerTest and emmeans, and for `cluster` SLURM and dask-jobqueue. Installing,
-testing and benchmarks are left out. Training takes hours on a CPU unless --steps shortens it.
+testing and benchmarks are left out. Training takes an hour on a CPU unless --steps shortens it.
 """
 
 import argparse
