@@ -53,7 +53,7 @@ _WORKS = {
 
 
 def references(paragraphs: Iterable[str]) -> dict[str, str]:
-    """A Markdown list under its heading, or nothing if the paragraphs cite no work."""
+    """A paragraph for each work, under one heading, or nothing if the paragraphs cite no work."""
     text = " ".join(paragraphs)
-    cited = [f"- {work}" for citation, work in _WORKS.items() if citation in text]
-    return {"References": "\n".join(cited)} if cited else {}
+    cited = [work for citation, work in _WORKS.items() if citation in text]
+    return {"References": "\n\n".join(cited)} if cited else {}

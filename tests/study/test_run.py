@@ -172,7 +172,7 @@ def test_the_references_are_the_works_that_the_methods_cite(folder, no_figures):
     text, listed = (folder / "results/methods.md").read_text("utf-8").split("## References")
     cited = set(re.findall(r"([\w-]+)(?: et al\.|–Shen)", text))
     assert {"Duchowski", "Chao"} <= cited
-    assert set(re.findall(r"^- ([\w-]+)", listed, re.MULTILINE)) == cited
+    assert set(re.findall(r"^([\w-]+)", listed, re.MULTILINE)) == cited
 
 
 def test_jobs_share_out_the_threads_for_video():
